@@ -1,0 +1,150 @@
+"""Cells as people type them, read as numbers, dates or category keys."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# Gaps in any column. The empty key stands for all of them.
+GAPS = ("", "?", "nan", "null", "n/a", "#n/a", "<na>", "nat", "\\n")
+# Gaps among numbers and dates, which elsewhere can be real categories.
+GAP_WORDS = ("na", "none", "-", "--", "–", "—", ".")
+
+_PLAIN = r"^[+-]?(\d+|\d{{1,3}}({group}\d{{3}})+|\d{{1,2}}({group}\d{{2}})+{group}\d{{3}})?({mark}\d*)?([eE][+-]?\d+)?$"
+NUMBER = {
+    "point": _PLAIN.format(group="[, ']", mark=r"\."),
+    "comma": _PLAIN.format(group="[. ']", mark=","),
+}
+_ORNAMENTS = (
+    (r"[\x{a0}\x{202f}\x{2009}]", " "),
+    ("’", "'"),
+    ("−", "-"),
+    (r"^'|^=?\x22|\x22$", ""),  # how spreadsheets keep a number as text
+    (
+        r"^([+(-]?) ?(?:[a-z]{0,2}\$|[€£¥￥₹₩]|usd|eur|gbp|chf) ?| ?(?:[$€£¥₹元%]|usd|eur|gbp|chf)(\)?)$",
+        r"\1\2",
+    ),
+    (r"^\((.+)\)$|^(.*\d)-$", r"-\1\2"),
+)
+
+
+class UnreadableCell(ValueError):
+    """A cell that is not what its column holds. `row` is its label in the frame's index."""
+
+    def __init__(self, column: str, row: object, cell: str, expected: str) -> None:
+        super().__init__(f"Column {column!r} holds {cell!r} in row {row}, which is not {expected}.")
+        self.column, self.row, self.cell, self.expected = column, row, cell, expected
+
+
+def fold(name: object) -> str:
+    """Text without its letter case and stray spaces."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").split()).casefold()
+
+
+def key(cell: object) -> str:
+    """What a category's spellings share: 'Yes', ' yes' and 'yes.' are one, and so are 2 and '2.0'."""
+    word = fold(cell)
+    if whole := re.fullmatch(r"\+?(-?)0*(\d+)([.,]0{0,2})?", word, re.ASCII):
+        return whole[1] + whole[2]
+    return "" if word in GAPS else word.rstrip(".") or word
+
+
+def categories(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
+    """The cells' keys, in sorted order. A gap has the empty key."""
+    codes, spellings = pd.factorize(cells)
+    gaps = {key(word) for word in missing}
+    keys = ["" if each in gaps else each for each in map(key, spellings.tolist())]
+    positions, levels = pd.factorize(pd.Index([*keys, ""], dtype="str"), sort=True)
+    return pd.Categorical.from_codes(positions[codes], levels, validate=False)
+
+
+def words(cells: pd.Series) -> pa.Array:
+    """The cells as trimmed text."""
+    text = pa.array(cells.astype("str"), pa.large_string(), from_pandas=True)
+    return pc.utf8_trim_whitespace(text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text)
+
+
+def is_gap(text: pa.Array, missing: Sequence[str]) -> pa.Array:
+    """Among numbers or dates."""
+    gaps = pa.array([*GAPS, *GAP_WORDS, *map(fold, missing), None], text.type)
+    return pc.is_in(pc.utf8_lower(text), gaps)
+
+
+def bare(text: pa.Array) -> pa.Array:
+    """Without currency and percent signs, and with a plain minus."""
+    text = pc.utf8_lower(text)
+    for pattern, replacement in _ORNAMENTS:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
+
+
+def is_number(text: pa.Array, decimal: str) -> pa.Array:
+    """For bare text. A group of thousands never follows a leading zero."""
+    starts = pc.match_substring_regex(text, r"^[+-]?[.,]?\d")
+    grouped_zero = pc.match_substring_regex(text, r"^[+-]?0\d*[ '%s]" % ("," if decimal == "point" else "."))
+    return pc.and_not(pc.and_(starts, pc.match_substring_regex(text, NUMBER[decimal])), grouped_zero)
+
+
+def numbers(cells: pd.Series, decimal: str, missing: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+    """The values, with NaN for gaps, and which cells are neither numbers nor gaps."""
+    unreadable = np.zeros(len(cells), bool)
+    if pd.api.types.is_numeric_dtype(cells):
+        values = cells.to_numpy(float, na_value=np.nan)
+    elif (plain := _plain_numbers(cells, missing) if decimal == "point" else None) is not None:
+        values = plain
+    else:
+        encoded = words(cells).fill_null("").dictionary_encode()
+        spelt, text = encoded.dictionary, bare(encoded.dictionary)
+        gap = is_gap(spelt, missing)
+        valid = pc.and_not(is_number(text, decimal), gap)
+        digits = pc.replace_substring_regex(text, r"^\+|[ '%s]" % ("," if decimal == "point" else "."), "")
+        each = pc.if_else(valid, pc.replace_substring(digits, ",", "."), None).cast(pa.float64())
+        each = pc.divide(each, pc.if_else(pc.match_substring(spelt, "%"), 100.0, 1.0))
+        values = each.take(encoded.indices).to_numpy(zero_copy_only=False)
+        unreadable = ~pc.or_(valid, gap).take(encoded.indices).to_numpy(zero_copy_only=False)
+    if missing:
+        sentinels = pd.to_numeric(pd.Series(missing), errors="coerce").dropna()
+        values = np.where(np.isin(values, sentinels), np.nan, values)
+    return values, unreadable | (np.abs(values) > 1e100)  # its square would overflow
+
+
+def _plain_numbers(cells: pd.Series, missing: Sequence[str]) -> np.ndarray | None:
+    """The quick way, if the cells need no cleaning."""
+    text = words(cells)
+    for has_gaps in (False, True):
+        try:
+            known = pc.if_else(is_gap(text, missing), None, text) if has_gaps else text
+            known[:100].cast(pa.float64())  # Arrow reads on past a failure, and slowly
+            return known.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        except pa.ArrowInvalid:
+            continue
+    return None
+
+
+DAY_OR_MONTH_FIRST = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2}"
+
+
+def days(cells: pd.Series, day_first: bool | None, missing: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
+    """Days since 1970, with NaN for gaps, and which cells are neither dates nor gaps."""
+    encoded = words(cells).fill_null("").dictionary_encode()
+    gap = is_gap(encoded.dictionary, missing).to_numpy(zero_copy_only=False)
+    text = encoded.dictionary.to_pandas().str.replace("[年月]", "-", regex=True).str.replace("日", "")
+    text = text.where(~gap & text.str.contains(r"\d\D+\d"))
+    two_ways = text.str.match(DAY_OR_MONTH_FIRST, na=False)
+    found = np.full(len(text), np.nan)
+
+    def read(chosen: pd.Series, form: str, dayfirst: bool = False) -> None:
+        moments = pd.to_datetime(text[chosen], format=form, dayfirst=dayfirst, utc=True, errors="coerce")
+        found[chosen] = (moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1)
+
+    read(~two_ways, "ISO8601")
+    read(~two_ways & text.notna() & np.isnan(found), "mixed")
+    if day_first is not None and two_ways.any():
+        month = text.str.extract(DAY_OR_MONTH_FIRST)[int(day_first)].astype(float)
+        read(two_ways & (month <= 12), "mixed", day_first)  # pandas would swap the two silently
+    positions = encoded.indices.to_numpy()
+    return found[positions], (np.isnan(found) & ~gap)[positions]

@@ -1,0 +1,289 @@
+"""The typed schema of every setting. Hydra's config becomes these frozen values at the edge."""
+
+import dataclasses
+import difflib
+import json
+import math
+import re
+import shlex
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gradsweep.errors import InputError
+
+SAMPLE = "data/raw/salaries.csv"
+REGRESSION_METRICS = ("cost", "mse", "rmse", "mae", "r2")
+CLASS_METRICS = ("cost", "log_loss", "accuracy", "precision", "recall", "f1", "roc_auc")
+HIGHER_IS_BETTER = ("r2", "accuracy", "precision", "recall", "f1", "roc_auc")
+
+READING = (
+    "path",
+    "separator",
+    "encoding",
+    "header",
+    "sheet",
+    "skip_lines",
+)  # the keys of data that load reads
+
+ColumnName = str | int  # a name, or a position from 0
+
+
+class Rule(NamedTuple):
+    expected: str
+    convert: Callable[[Any], Any]  # raises ValueError or TypeError
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _number(expected: str, allowed: Callable[[float], bool], kind: type = float) -> Rule:
+    def convert(value: Any) -> Any:
+        number = float(value)  # YAML 1.1 reads 1e-5 as text
+        _require(not isinstance(value, bool) and math.isfinite(number) and allowed(number))
+        _require(kind(number) == number)
+        return kind(number)
+
+    return Rule(expected, convert)
+
+
+def _whole(low: int, high: int) -> Rule:
+    return _number(f"a whole number from {low} to {high:,}", lambda n: low <= n <= high, int)
+
+
+def _choice(*options: Any) -> Rule:
+    def convert(value: Any) -> Any:
+        _require(any(value == option and type(value) is type(option) for option in options))
+        return value
+
+    return Rule(", ".join(text(option) for option in options), convert)
+
+
+def _either(*rules: Rule) -> Rule:
+    def convert(value: Any) -> Any:
+        for rule in rules[:-1]:
+            try:
+                return rule.convert(value)
+            except (ValueError, TypeError):
+                continue
+        return rules[-1].convert(value)
+
+    return Rule(" or ".join(rule.expected for rule in rules), convert)
+
+
+def _list(item: Rule) -> Rule:
+    def convert(value: Any) -> tuple:
+        values = value if isinstance(value, list | tuple) else () if value is None else (value,)
+        return tuple(map(item.convert, values))
+
+    return Rule(f"a list, each {item.expected}", convert)
+
+
+def _word(value: Any) -> str:
+    _require(isinstance(value, str | int | float))
+    return text(value)
+
+
+def _ordinal(value: Any) -> tuple:
+    if isinstance(value, str):  # Hydra's grammar has no quoted keys, so such a mapping comes as quoted YAML
+        import yaml
+
+        try:
+            value = yaml.load(value, yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            raise ValueError from error
+    pairs = tuple((_word(name), _list(WORD).convert(levels)) for name, levels in dict(value or {}).items())
+    _require(all(len(set(levels)) == len(levels) > 1 for _, levels in pairs))
+    return pairs
+
+
+def text(value: Any) -> str:
+    """A value as it is shown and logged."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+WORD = Rule("a name", _word)
+COLUMN = Rule("a column's name or position", lambda value: value if type(value) is int else _word(value))
+SHARE = _number("a share from 0 to below 1", lambda n: 0 <= n < 1)
+NON_NEGATIVE = _number("a number from 0 up", lambda n: n >= 0)
+WEIGHT = _number("a number within ±1e30", lambda n: abs(n) <= 1e30)
+SEED = _whole(0, 2**32 - 1)
+FLAG = _choice(True, False)
+AUTO = _choice("auto")
+NULL = _choice(None)
+
+
+def _key(default: Any, *rules: Rule) -> Any:
+    return field(default=default, metadata={"rule": _either(*rules)})
+
+
+@dataclass(frozen=True)
+class Data:
+    path: str = _key(SAMPLE, Rule("a file's path", _word))
+    target: ColumnName | None = _key(None, NULL, COLUMN)
+    drop: tuple[ColumnName, ...] = _key((), _list(COLUMN))
+    categorical: tuple[ColumnName, ...] = _key((), _list(COLUMN))
+    numeric: tuple[ColumnName, ...] = _key((), _list(COLUMN))
+    ordinal: tuple[tuple[str, tuple[str, ...]], ...] = _key((), Rule("{column: [its levels in order]}", _ordinal))
+    missing: tuple[str, ...] = _key((), _list(Rule("a word or number", _word)))
+    positive: str | None = _key(None, NULL, WORD)
+    decimal: str = _key("auto", _choice("auto", "point", "comma"))
+    day_first: bool | str = _key("auto", AUTO, FLAG)
+    check_totals: bool = _key(True, FLAG)
+    separator: str = _key("auto", Rule("auto, comma, semicolon, tab, pipe, space, aligned or one character", _word))
+    encoding: str = _key("auto", Rule("auto or an encoding's name", _word))
+    header: int | str | bool = _key("auto", AUTO, FLAG, _whole(1, 10**6))
+    sheet: ColumnName | None = _key(None, NULL, COLUMN)
+    skip_lines: tuple[int, ...] = _key((), _list(_whole(1, 10**12)))
+
+
+@dataclass(frozen=True)
+class Encode:
+    degree: int = _key(1, _whole(1, 20))
+    log_target: bool = _key(False, FLAG)
+    min_count: int = _key(5, _whole(1, 10**9))
+    max_levels: int = _key(100, _whole(2, 5000))
+
+
+@dataclass(frozen=True)
+class Split:
+    test_size: float = _key(0.2, SHARE)
+    validation_size: float = _key(0.1, SHARE)
+    seed: int = _key(87, SEED)
+    stratify: bool = _key(True, FLAG)
+    time: ColumnName | None = _key(None, NULL, COLUMN)
+    group: ColumnName | None = _key(None, NULL, COLUMN)
+    folds: int = _key(0, _choice(0), _whole(2, 100))
+
+
+@dataclass(frozen=True)
+class Scale:
+    method: str = _key("standard", _choice("standard", "minmax", "none"))
+
+
+@dataclass(frozen=True)
+class Train:
+    optimizer: str = _key("nesterov", _choice("nesterov", "gd", "momentum", "adam", "lbfgs", "exact"))
+    learning_rate: float | str = _key("auto", AUTO, _number("a number above 0", lambda n: n > 0))
+    iterations: int = _key(10_000, _whole(0, 10_000_000))
+    tolerance: float = _key(1e-12, SHARE)
+    init: str | float | tuple[float, ...] = _key("zeros", _choice("zeros", "normal", "uniform"), WEIGHT, _list(WEIGHT))
+    seed: int = _key(0, SEED)
+    intercept: bool = _key(True, FLAG)
+    l2: float | str = _key("auto", AUTO, NON_NEGATIVE)
+    class_weight: str = _key("none", _choice("none", "balanced"))
+    threshold: float | str = _key(0.5, _choice("tuned"), _number("a number between 0 and 1", lambda n: 0 < n < 1))
+
+
+@dataclass(frozen=True)
+class Tracking:
+    experiment: str = _key("gradsweep", WORD)
+    resume: bool = _key(True, FLAG)
+
+
+@dataclass(frozen=True)
+class Settings:
+    data: Data = Data()
+    encode: Encode = Encode()
+    split: Split = Split()
+    scale: Scale = Scale()
+    train: Train = Train()
+    tracking: Tracking = Tracking()
+    model: str = _key("auto", _choice("auto", "linear", "logistic"))
+    device: str = _key("auto", _choice("auto", "cpu", "gpu", "gpu_fused"))
+    precision: str = _key("float64", _choice("float64", "float32"))
+    rank_by: str = _key("cost", _choice(*dict.fromkeys(REGRESSION_METRICS + CLASS_METRICS)))
+    engine: str = _key("local", _choice("local", "ray"))
+
+
+def _fields(kind: Any, prefix: str = "") -> Iterable[tuple[str, Rule]]:
+    for each in dataclasses.fields(kind):
+        if each.metadata:
+            yield prefix + each.name, each.metadata["rule"]
+        else:
+            yield from _fields(each.default, f"{each.name}.")
+
+
+RULES = dict(_fields(Settings))
+GROUPS = tuple(each.name for each in dataclasses.fields(Settings) if not each.metadata)
+DEFAULTS = Settings()
+
+
+def convert(key: str, value: Any) -> Any:
+    """The checked, typed value of one setting."""
+    if key not in RULES:
+        raise InputError(unknown_key(key))
+    try:
+        return RULES[key].convert(value)
+    except (ValueError, TypeError, OverflowError):
+        raise InputError(f"{key} can't be {value!r}. It takes {RULES[key].expected}.") from None
+
+
+def unknown_key(key: str) -> str:
+    if key in GROUPS:
+        return f"{key} is a group of settings, such as {next(k for k in RULES if k.startswith(key))}."
+    endings = [known for known in RULES if known.endswith("." + key.rpartition(".")[2])]
+    near = difflib.get_close_matches(key, endings or RULES, 1, 0 if endings else 0.6)
+    return f"There is no setting {key}. " + (f"Did you mean {near[0]}?" if near else "See gradsweep run --help.")
+
+
+def update(settings: Settings, values: Mapping[str, Any]) -> Settings:
+    """A copy with these dotted keys set and checked."""
+    changes: dict[str, dict[str, Any]] = {"": {}}
+    for key, value in values.items():
+        group, _, name = key.rpartition(".")
+        changes.setdefault(group, {})[name] = convert(key, value)
+    top = changes.pop("")
+    groups = {group: dataclasses.replace(getattr(settings, group), **new) for group, new in changes.items()}
+    return dataclasses.replace(settings, **groups, **top)
+
+
+def dotted(tree: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in tree.items():
+        is_group = name in GROUPS and isinstance(value, Mapping)
+        flat.update({f"{name}.{key}": each for key, each in value.items()} if is_group else {name: value})
+    return flat
+
+
+def parse(tree: Mapping[str, Any]) -> Settings:
+    return update(DEFAULTS, dotted(tree))
+
+
+def to_tree(settings: Settings) -> dict[str, Any]:
+    """The nested plain values that `parse` reads."""
+
+    def plain(key: str, value: Any) -> Any:
+        if key in GROUPS:
+            return {name: plain(name, each) for name, each in vars(value).items()}
+        if key == "ordinal":
+            return {name: list(levels) for name, levels in value}
+        return list(value) if isinstance(value, tuple) else value
+
+    return {key: plain(key, value) for key, value in vars(settings).items()}
+
+
+def flatten(settings: Settings) -> dict[str, Any]:
+    return dotted(to_tree(settings))
+
+
+def short(key: str) -> str:
+    """A key as run names and leaderboards show it."""
+    return key.removeprefix("train.")
+
+
+def spell(key: str, value: Any) -> str:
+    """An override as it must be typed, quoted for Hydra's grammar and for the shell."""
+
+    def quoted(item: Any) -> str:
+        if isinstance(item, list | tuple):
+            return f"[{','.join(map(quoted, item))}]"
+        if not isinstance(item, str):
+            return text(item)
+        if re.fullmatch(r"(?!(true|false|null|nan|inf)$)[a-z_/.][\w./-]*", item, re.ASCII | re.IGNORECASE):
+            return item
+        return '"' + re.sub(r'(\\*)("|\$\{|$)', lambda m: 2 * m[1] + ("\\" + m[2] if m[2] else ""), item) + '"'
+
+    return shlex.quote(f"{key}={quoted(value)}")

@@ -1,0 +1,1 @@
+"""The six stages, load to evaluate: functions from values to values."""

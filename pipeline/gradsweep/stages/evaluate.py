@@ -1,0 +1,74 @@
+"""Stage 6: measure every run on the training, validation and test rows."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from gradsweep.portable.preparation import Target
+from gradsweep.stages.metrics import Metrics, logits_of, measure
+from gradsweep.stages.scale import Part, Prepared
+from gradsweep.stages.train import Trained
+
+LOGITS_AT_ONCE = 2**20
+
+
+def evaluate(prepared: Prepared, runs: Sequence[Trained]) -> list[dict[str, float]]:
+    """Each run's finite metrics. A diverged run has none."""
+    results: list[dict[str, float]] = [{} for _ in runs]
+    target = prepared.preparation.target
+
+    def record(chosen: list[int], name: str, values: np.ndarray) -> None:
+        for run, value in zip(chosen, values.tolist(), strict=True):
+            if math.isfinite(value):
+                results[run][name] = value
+
+    usable = [i for i, run in enumerate(runs) if run.fit.outcome != "diverged"]
+    for name, part in prepared.parts.items() if usable else ():
+        weights = [runs[i].fit.weights for i in usable]
+        for metric, values in _measure(part, target, weights, [runs[i].threshold for i in usable]).items():
+            record(usable, f"{name}_{metric}", values)
+    if folded := [i for i in usable if runs[i].fold_weights]:
+        thresholds = [runs[i].threshold for i in folded]
+        folds = [
+            _measure(
+                fold.parts["validation"],
+                fold.preparation.target,
+                [runs[i].fold_weights[k] for i in folded],
+                thresholds,
+            )
+            for k, fold in enumerate(prepared.folds)
+        ]
+        for metric in folds[0]:
+            record(folded, f"validation_{metric}", np.mean([fold[metric] for fold in folds], axis=0))
+            record(folded, f"validation_{metric}_std", np.std([fold[metric] for fold in folds], axis=0, ddof=1))
+    return results
+
+
+def baseline(prepared: Prepared) -> dict[str, float]:
+    """The metrics of predicting the training rows' mean, or their classes' shares."""
+    y, target = prepared.parts["train"].y, Target(prepared.preparation.target.column)
+    if prepared.classes:
+        logs = np.log(np.maximum(np.bincount(y, minlength=prepared.classes), 0.5))
+        constant = logs[1:] - logs[0] if prepared.classes == 2 else logs
+    else:
+        constant = np.array([y.mean()])
+    found: dict[str, float] = {}
+    for name, part in prepared.parts.items():
+        z = np.broadcast_to(constant[None, :, None], (1, len(constant), len(part.y)))
+        found |= {f"{name}_{key}": value.item() for key, value in measure(z, part.y, target, np.array([0.5])).items()}
+    return {key: value for key, value in found.items() if math.isfinite(value)}
+
+
+def _measure(part: Part, target: Target, weights: list[np.ndarray], thresholds: list[float]) -> Metrics:
+    size = max(1, LOGITS_AT_ONCE // (len(part.y) * len(weights[0])))
+    chunks = [
+        measure(
+            logits_of(np.array(weights[i : i + size]), part.x),
+            part.y,
+            target,
+            np.array(thresholds[i : i + size]),
+        )
+        for i in range(0, len(weights), size)
+    ]
+    return {metric: np.concatenate([chunk[metric] for chunk in chunks]) for metric in chunks[0]}

@@ -1,0 +1,61 @@
+"""Stage 1: read the table's cells, without judging what they hold."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from gradsweep.errors import InputError
+from gradsweep.settings import Data
+from gradsweep.stages.reading.files import Reader, parquet_files
+
+BUNDLED = "sklearn:"
+BUNDLED_TABLES = ("breast_cancer", "diabetes", "digits", "iris", "wine")
+
+
+@dataclass(frozen=True)
+class Table:
+    cells: pd.DataFrame  # indexed by line number
+    digest: str  # of the file's bytes
+    separator: str
+    notes: list[str]
+
+
+def load(path: Path, data: Data) -> Table:
+    """Read the file at `path`, which is where `data.path` was found."""
+    if data.path.startswith(BUNDLED):
+        return _bundled(data.path.removeprefix(BUNDLED))
+    reader = Reader(path, data)
+    blocks = list(reader)
+    if not sum(map(len, blocks)):
+        raise InputError(f"{path.name} has no rows.")
+    cells = pd.concat(blocks)
+    unnamed = cells.filter(regex=r"^(unnamed|column)_\d+$").select_dtypes(exclude="number")
+    empty = [name for name in unnamed if (cells[name].str.strip() == "").all()]
+    return Table(cells.drop(columns=empty), digest(path), reader.separator, reader.notes)
+
+
+def digest(path: Path) -> str:
+    parts = []
+    for each in parquet_files(path) if path.is_dir() else [path]:
+        with each.open("rb") as file:
+            parts.append(hashlib.file_digest(file, "sha256").digest())
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
+
+
+def from_frame(frame: pd.DataFrame) -> Table:
+    """A table that is already in memory."""
+    cells = frame.set_axis(map(str, frame.columns), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
+    content = pd.util.hash_pandas_object(cells).to_numpy().tobytes() + repr(list(cells)).encode()
+    return Table(cells, hashlib.sha256(content).hexdigest()[:32], "", [])
+
+
+def _bundled(name: str) -> Table:
+    if name not in BUNDLED_TABLES:
+        raise InputError(f"data.path: scikit-learn's tables are {', '.join(BUNDLED_TABLES)}, not {name!r}.")
+    import sklearn.datasets
+
+    bunch = getattr(sklearn.datasets, f"load_{name}")(as_frame=True)
+    target = bunch.target_names[bunch.target].astype(str) if "target_names" in bunch else bunch.target
+    return from_frame(bunch.data.assign(target=target))

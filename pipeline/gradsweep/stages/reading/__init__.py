@@ -1,0 +1,1 @@
+"""Files as they were saved, read into frames of cells whose index is the line number."""

@@ -1,0 +1,222 @@
+"""Stage 4: learn the preparation from the training rows alone, and build the matrices."""
+
+import hashlib
+import itertools
+import re
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import psutil
+
+from gradsweep.errors import InputError
+from gradsweep.portable.preparation import CALENDAR, Column, Preparation, Target
+from gradsweep.settings import Encode, Scale, spell
+from gradsweep.stages.encode import Encoded
+from gradsweep.stages.split import Rows
+
+MAX_FEATURES = 5000
+FEW_LEVELS = 30  # a category with no more than this keeps its rare levels
+IDENTIFIER = re.compile(
+    r"(?i:(.*[\W_])?(id|uuid|index|idx|key)|id[\W_].*|no\.?|nr\.?|#|row[\W_]?(number|no|id)?|instant"
+    r"|serial.*|s\.? ?no\.?|unnamed\W*_?\d+)|.*[a-z](Id|ID)|.*([編编序][號号])"
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    x: np.ndarray  # (rows, features), scaled
+    y: np.ndarray  # in the target's own units, or class codes
+    lines: np.ndarray
+
+
+@dataclass(frozen=True)
+class Prepared:
+    preparation: Preparation
+    parts: dict[str, Part]  # train, and validation and test where they have rows
+    folds: list["Prepared"]
+    treatment: dict[str, str]  # column → what was done to it
+    notes: list[str]
+    digest: str  # of the table
+    contest: str  # runs with the same rows, target and loss share it, and can be ranked together
+
+    @property
+    def classes(self) -> int:
+        return len(self.preparation.target.classes)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {name: len(part.y) for name, part in self.parts.items()}
+
+
+def scale(encoded: Encoded, rows: Rows, options: Encode, scaling: Scale, intercept: bool) -> Prepared:
+    train = encoded.typed.iloc[rows.parts["train"]]
+    plain, treatment = learn(encoded, train, encoded.y[rows.parts["train"]], options, rows.group)
+    _check_size(len(plain.names), len(encoded.y) + sum(len(fold["train"]) for fold in rows.folds))
+    with np.errstate(over="ignore", invalid="ignore"):
+        x = plain.unscaled(train)
+    preparation, varies = with_scaling(plain, Moments.of(x), scaling.method, intercept)
+    x = preparation.scaled(x if varies.all() else x[:, varies])
+    parts = {
+        name: Part(
+            x if name == "train" else preparation.matrix(encoded.typed.iloc[chosen]),
+            encoded.y[chosen],
+            encoded.typed.index.to_numpy()[chosen],
+        )
+        for name, chosen in rows.parts.items()
+    }
+    folds = [scale(encoded, Rows(fold, [], rows.group), options, scaling, intercept) for fold in rows.folds]
+    contest = hashlib.sha256(repr((encoded.digest, encoded.target)).encode())
+    for part in [*parts.values(), *(fold.parts["validation"] for fold in folds)]:
+        contest.update(part.lines.tobytes() + part.y.tobytes() + b"|")
+    return Prepared(preparation, parts, folds, treatment, encoded.notes, encoded.digest, contest.hexdigest()[:12])
+
+
+def learn(
+    encoded: Encoded, train: pd.DataFrame, y: np.ndarray, options: Encode, group: str | None
+) -> tuple[Preparation, dict[str, str]]:
+    """All of the preparation but its scaling, and what it does to each column."""
+    treatment = {name: f"set aside: {why}" for name, why in encoded.set_aside.items()}
+    treatment |= dict.fromkeys(encoded.dropped, "dropped")
+    if group is not None:
+        treatment[group] = "set aside: it groups the split"
+    columns, constant = [], []
+    for column in encoded.columns:
+        if column.name in treatment:
+            continue
+        values = train[column.name]
+        if column.kind == "category":
+            learnt, treatment[column.name] = _category(column, values, options)
+        elif _is_constant(values.min(), values.max()):
+            learnt, treatment[column.name] = None, "no weight: constant in the training rows"
+            constant.append(column.name)
+        elif column.name not in encoded.numeric and _is_identifier(column, values):
+            keep = spell("data.numeric", [*encoded.numeric, column.name])
+            learnt, treatment[column.name] = None, f"set aside: an identifier (to use it, set {keep})"
+        else:
+            learnt, treatment[column.name] = _number(column, values)
+        if learnt:
+            columns.append(learnt)
+    treatment = {name: treatment[name] for name in encoded.header if name in treatment}
+    if not columns:
+        why = "; ".join(f"{name!r} is {what}" for name, what in list(treatment.items())[:5])
+        raise InputError(f"No column is left to predict {encoded.target.name!r} from. {why or 'It is the only one'}.")
+    target = Target(encoded.target, _log_shift(encoded.target, y) if options.log_target else None)
+    products = _products(columns, options.degree)
+    return Preparation(target, columns, encoded.header, encoded.missing, constant, products), treatment
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Of each feature."""
+
+    count: int
+    mean: np.ndarray
+    variance: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+
+    @classmethod
+    def of(cls, x: np.ndarray) -> "Moments":
+        low, high = x.min(axis=0), x.max(axis=0)
+        if not np.maximum(-low, high).max() <= 1e100:
+            raise InputError("encode.degree makes numbers above 1e100. Lower it, or use smaller units.")
+        return cls(len(x), x.mean(axis=0), np.array([column.var() for column in x.T]), low, high)
+
+
+def with_scaling(plain: Preparation, seen: Moments, method: str, intercept: bool) -> tuple[Preparation, np.ndarray]:
+    """The whole preparation, and which of the plain one's features it keeps: a constant product goes."""
+    varies = ~_is_constant(seen.low, seen.high)
+    first_product = len(varies) - len(plain.products)
+    varies[:first_product] = True
+    centres, scales = {
+        "standard": (seen.mean, np.sqrt(seen.variance)),
+        "minmax": (seen.low, seen.high - seen.low),
+        "none": (np.zeros(len(varies)), np.ones(len(varies))),
+    }[method]
+    products = list(itertools.compress(plain.products, varies[first_product:]))
+    fitted = {"centres": centres * intercept + 0.0, "scales": np.where(scales > 0, scales, 1.0)}
+    fitted |= {"means": seen.mean, "deviations": np.sqrt(seen.variance)}
+    return replace(plain, products=products, **{k: v[varies].tolist() for k, v in fitted.items()}), varies
+
+
+def _is_constant(low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """To within rounding. A column of gaps is constant too."""
+    return ~np.greater(high - low, 1e-15 * np.maximum(np.abs(low), np.abs(high)))
+
+
+def _is_identifier(column: Column, values: pd.Series) -> bool:
+    if column.kind != "number" or not IDENTIFIER.fullmatch(column.name):
+        return False
+    return bool((values.dropna() % 1 == 0).all()) and values.nunique() > 0.95 * values.count()
+
+
+def _number(column: Column, values: pd.Series) -> tuple[Column, str]:
+    column = replace(column, fill=float(values.median()))
+    what = "number" + " with a decimal comma" * (column.decimal == "comma")
+    if column.kind == "ordinal":
+        what = "ordered: " + " < ".join(column.levels.values())
+    elif column.kind == "date":
+        days = values.fillna(column.fill).to_numpy()
+        parts = [part for part in CALENDAR if np.ptp(days) >= 360 or not part.startswith("year ")]
+        trend, *cycles = parts
+        column = replace(column, calendar=[trend, *(p for p in cycles if np.ptp(CALENDAR[p](days) * 1.0) > 1e-6)])
+        what = "date: " + ", ".join(column.calendar)
+    gaps = int(values.isna().sum())
+    return column, what + f", {gaps:,} gap{'s' * (gaps > 1)} filled with the median" * (gaps > 0)
+
+
+def _category(column: Column, values: pd.Series, options: Encode) -> tuple[Column | None, str]:
+    """The commonest level is the reference. A gap is a level like any other."""
+    counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+    counts = counts[counts > 0]
+    if len(counts) == 1:
+        return None, "no weight: constant in the training rows"
+    is_scattered = len(counts) > FEW_LEVELS or len(counts) > max(5, len(values) / 2)
+    kept = counts[counts >= (options.min_count if is_scattered else 1)].index[: options.max_levels].tolist()
+    rare = counts.index[len(kept) :].tolist()
+    if not kept or (len(rare) > 0.5 * len(values) and counts.iloc[: len(kept)].sum() < 0.1 * len(values)):
+        return None, f"set aside: an identifier or free text ({len(counts):,} different values)"
+    levels = {key: column.levels[key] for key in [kept[0], *sorted(kept[1:])]}
+    what = f"{len(kept)} level{'s' * (len(kept) > 1)}, reference {levels[kept[0]]}"
+    return replace(column, levels=levels, pooled=sorted(rare)), what + f", {len(rare):,} rare ones pooled" * bool(rare)
+
+
+def _products(columns: list[Column], degree: int) -> list[list[int]]:
+    """Every product of up to `degree` features, but for dates, and with a category at most once."""
+    owners = [column for column in columns for _ in column.names()]
+    usable = [i for i, owner in enumerate(owners) if owner.kind != "date"]
+    products: list[list[int]] = []
+    last = [[i] for i in usable]
+    for _ in range(degree - 1):
+        longer = (
+            [*factors, i]
+            for factors in last
+            for i in usable
+            if i >= factors[-1] and not (owners[i].kind == "category" and owners[i] is owners[factors[-1]])
+        )
+        last = list(itertools.islice(longer, MAX_FEATURES + 1))
+        products += last
+        _check_size(len(owners) + len(products), 0)
+    return products
+
+
+def _log_shift(target: Column, y: np.ndarray) -> float:
+    if target.levels or y.min() < 0:
+        holds = "classes" if target.levels else f"{y.min():g}"
+        raise InputError(f"encode.log_target needs numbers from 0 up, but {target.name!r} holds {holds}.")
+    return float(y.min() == 0)
+
+
+def _check_size(features: int, rows: int) -> None:
+    if features > MAX_FEATURES:
+        raise InputError(
+            f"That makes more than the limit of {MAX_FEATURES:,} features. "
+            "Lower encode.degree or encode.max_levels, or leave columns out with data.drop."
+        )
+    needed, free = 2 * 8 * rows * features, psutil.virtual_memory().available
+    if needed > free:
+        raise InputError(
+            f"{rows:,} rows of {features:,} features need {needed / 1e9:.1f} GB, and {free / 1e9:.1f} GB is free. "
+            "Use fewer features, or a folder of Parquet files with engine=ray."
+        )

@@ -1,0 +1,109 @@
+"""Stage 5: fit every setting that shares a preparation, as one batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradsweep.core import device as devices
+from gradsweep.core import fit as core
+from gradsweep.core.loop import Progress
+from gradsweep.core.objectives import Objective, from_rows
+from gradsweep.errors import InputError
+from gradsweep.portable.model import Model
+from gradsweep.settings import CLASS_METRICS, REGRESSION_METRICS, Settings, Train
+from gradsweep.stages.metrics import logits_of, ranking
+from gradsweep.stages.scale import Prepared
+
+
+@dataclass(frozen=True)
+class Trained:
+    fit: core.Fit
+    threshold: float
+    device: str
+    device_note: str
+    fold_weights: list[np.ndarray]  # empty if a fold diverged
+
+    def model(self, prepared: Prepared) -> Model:
+        return Model(prepared.preparation, self.fit.weights, self.threshold)
+
+
+def shared(settings: Settings) -> tuple:
+    """What runs on one preparation must also share, to have one objective."""
+    return settings.train.class_weight, settings.precision, settings.device
+
+
+def check(prepared: Prepared, settings: Settings) -> None:
+    """Refuse what can be known to fail before training."""
+    classes, options = prepared.classes, settings.train
+    for each in [prepared, *prepared.folds]:
+        core.check(to_core(options, classes, 1), classes, len(each.preparation.scales), options.intercept)
+    if settings.rank_by not in (known := CLASS_METRICS if classes else REGRESSION_METRICS):
+        raise InputError(f"rank_by={settings.rank_by} is no metric of this model, which has {', '.join(known)}.")
+    if options.class_weight != "none" and not classes:
+        raise InputError("train.class_weight needs classes, but this target holds numbers.")
+    if options.threshold != 0.5 and classes != 2:
+        raise InputError("train.threshold needs a target with two classes.")
+    if options.threshold == "tuned" and not (prepared.folds or "validation" in prepared.parts):
+        raise InputError("train.threshold=tuned needs validation rows. Set split.validation_size above 0.")
+    if settings.device.startswith("gpu") and settings.engine == "local":
+        devices.choose(settings.device, 0)
+
+
+def train(prepared: Prepared, runs: Sequence[Settings], progress: Progress | None = None) -> list[Trained]:
+    """The runs must agree in `shared`."""
+    rows, features = prepared.sizes["train"], len(prepared.preparation.scales)
+    work = (rows * max(1, prepared.classes - 1) if prepared.classes else min(rows, features)) * features
+    device = devices.choose(runs[0].device, work * len(runs))
+    problems = [prepared, *prepared.folds]
+    fits = []
+    for done, problem in enumerate(problems):
+
+        def advance(share: float, done: int = done) -> None:
+            if progress:
+                progress((done + share) / len(problems))
+
+        settings = [to_core(run.train, problem.classes, problem.sizes["train"]) for run in runs]
+        fits.append(core.fit(objective(problem, runs[0], device), settings, advance))
+    return [finish(prepared, run, fit, folds, device) for run, fit, *folds in zip(runs, *fits, strict=True)]
+
+
+def finish(
+    prepared: Prepared, run: Settings, fit: core.Fit, folds: Sequence[core.Fit], device: devices.Device
+) -> Trained:
+    fold_weights = [] if any(each.outcome == "diverged" for each in folds) else [each.weights for each in folds]
+    threshold = 0.5 if isinstance(run.train.threshold, str) else run.train.threshold
+    held_out = list(zip(prepared.folds, fold_weights, strict=False)) if folds else [(prepared, fit.weights)]
+    if run.train.threshold == "tuned" and fit.outcome != "diverged" and held_out:
+        scores = np.concatenate([logits_of(w, each.parts["validation"].x)[0] for each, w in held_out])
+        threshold = _best_threshold(scores, np.concatenate([each.parts["validation"].y for each, _ in held_out]))
+    return Trained(fit, threshold, device.name, device.note, fold_weights)
+
+
+def objective(prepared: Prepared, settings: Settings, device: devices.Device = devices.CPU) -> Objective:
+    part = prepared.parts["train"]
+    return from_rows(
+        part.x,
+        prepared.preparation.target.fitted(part.y),
+        prepared.classes,
+        intercept=settings.train.intercept,
+        balanced=settings.train.class_weight == "balanced",
+        precision=settings.precision,
+        device=device,
+    )
+
+
+def to_core(options: Train, classes: int, rows: int) -> core.Setting:
+    rate = None if isinstance(options.learning_rate, str) else options.learning_rate
+    l2 = bool(classes) / rows if isinstance(options.l2, str) else options.l2
+    return core.Setting(options.optimizer, rate, l2, options.iterations, options.tolerance, options.init, options.seed)
+
+
+def _best_threshold(scores: np.ndarray, y: np.ndarray) -> float:
+    """The one with the highest F1, halfway between two rows' logits."""
+    if not 0 < y.sum() < len(y):
+        return 0.5
+    cuts, true, false = ranking(scores, y == 1)
+    best = np.argmax(true / (true + false + true[-1]))
+    logit = (cuts[best] + np.append(cuts, cuts[-1] - 1)[best + 1]) / 2
+    return float(1 / (1 + np.exp(-np.clip(logit, -30, 30))))
