@@ -1,0 +1,6 @@
+# Two classes. The table comes with scikit-learn.
+defaults: [default]
+
+path: sklearn:breast_cancer
+target: target
+positive: malignant

@@ -1,0 +1,7 @@
+# The synthetic sample, with its education levels in order.
+defaults: [default]
+
+path: data/raw/salaries.csv
+target: salary
+ordinal:
+  education: [high school, bachelor, master, doctorate]

@@ -1,0 +1,5 @@
+# Three classes. The table comes with scikit-learn.
+defaults: [default]
+
+path: sklearn:wine
+target: target

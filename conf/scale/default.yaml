@@ -1,0 +1,1 @@
+method: standard # minmax or none

@@ -1,0 +1,51 @@
+data:
+  path: data/raw/salaries.csv
+  target:
+  drop: []
+  categorical: []
+  numeric: []
+  ordinal: {}
+  missing: []
+  positive:
+  decimal: auto
+  day_first: auto
+  check_totals: true
+  separator: auto
+  encoding: auto
+  header: auto
+  sheet:
+  skip_lines: []
+encode:
+  degree: 1
+  log_target: false
+  min_count: 5
+  max_levels: 100
+split:
+  test_size: 0.2
+  validation_size: 0.1
+  seed: 87
+  stratify: true
+  time:
+  group:
+  folds: 0
+scale:
+  method: standard
+train:
+  optimizer: nesterov
+  learning_rate: auto
+  iterations: 10000
+  tolerance: 1e-12
+  init: zeros
+  seed: 0
+  intercept: true
+  l2: auto
+  class_weight: none
+  threshold: 0.5
+tracking:
+  experiment: gradsweep
+  resume: true
+model: auto
+device: auto
+precision: float64
+rank_by: cost
+engine: local

@@ -1,0 +1,3 @@
+from gradsweep.cli.main import main
+
+main()

@@ -1,0 +1,137 @@
+"""The cost over two parameters, by exhaustive search, and what scaling does to it."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from gradsweep.core import fit as core
+from gradsweep.core.objectives import Objective
+from gradsweep.errors import InputError
+from gradsweep.portable.preparation import Preparation, find
+from gradsweep.settings import Settings
+from gradsweep.stages import train
+from gradsweep.stages.scale import Part, Prepared
+
+MAX_POINTS = 250_000
+MAX_NUMBERS = 5e7  # grid points × parameters
+GRID_WORK = 2e10  # multiply-adds for one grid, past which a log loss is taken on a sample of the rows
+GD_STEPS = 100_000
+GD_TOLERANCE = 1e-6
+
+
+class Axis(NamedTuple):
+    output: int
+    feature: int  # the last is the intercept
+    name: str
+
+
+@dataclass(frozen=True)
+class Grid:
+    x: np.ndarray
+    y: np.ndarray
+    cost: np.ndarray  # (y, x)
+    rows: int  # that the cost was taken on
+
+
+def choose_axes(
+    preparation: Preparation, weights: np.ndarray, intercept: bool, x: str | None, y: str | None
+) -> list[Axis]:
+    """By default the largest standardised weight, against the next one or the intercept. There may be only one."""
+    names, classes = [*preparation.names, *["intercept"] * intercept], preparation.target.classes
+    sizes = np.abs(weights[:, :-1]) * preparation.deviations / preparation.scales
+    output = int(sizes.max(axis=1).argmax())
+    wanted = {}
+    for option, name in (("--x", x), ("--y", y)):
+        if name is not None:
+            if (found := find(name, names)) is None:
+                raise InputError(
+                    f"{option} takes one of {', '.join(names[:30])}{' …' * (len(names) > 30)}; not {name!r}."
+                )
+            wanted[option] = names.index(found)
+    if len(set(wanted.values())) < len(wanted):
+        raise InputError("--x and --y must differ.")
+    others = (
+        i for i in [*np.argsort(-sizes[output]).tolist(), *[len(names) - 1] * intercept] if i not in wanted.values()
+    )
+    picked = [wanted[option] if option in wanted else next(others, None) for option in ("--x", "--y")]
+    suffix = f" ({classes[output]})" if len(weights) > 1 else ""
+    return [Axis(output, i, names[i] + suffix) for i in picked if i is not None]
+
+
+def span(values: np.ndarray, fitted: float, unit: float, points: int) -> np.ndarray:
+    """Centred on the fitted value, and wide enough for all of `values`."""
+    reach = 1.25 * max(np.abs(values - fitted).max(), 0.3 * unit) or 1.0
+    return np.linspace(fitted - reach, fitted + reach, points)
+
+
+def stated_span(start: float, stop: float, step: float) -> np.ndarray:
+    if not (step > 0 and 1 <= (stop - start) / step <= MAX_POINTS):
+        raise InputError(f"A range goes FROM a number up TO another, in at most {MAX_POINTS:,} STEPs above 0.")
+    return start + step * np.arange(int((stop - start) / step + 1e-9) + 1)
+
+
+def search(
+    prepared: Prepared, settings: Settings, held: np.ndarray, l2: float, axes: list[Axis], spans: list[np.ndarray]
+) -> Grid:
+    """Every grid point is one run of one batch. The other parameters stay at their `held` values."""
+    x, y = [*spans, np.zeros(1)][:2]
+    limit = int(min(MAX_POINTS, MAX_NUMBERS // held.size))
+    if len(x) * len(y) > limit:
+        raise InputError(
+            f"That grid has {len(x) * len(y):,} points, and this model's limit is {limit:,}. Use larger steps."
+        )
+    weights = np.tile(held, (len(y), len(x), 1, 1))
+    for axis, values in zip(axes, (x[None, :], y[:, None]), strict=False):
+        weights[..., axis.output, axis.feature] = values
+    sample = _sampled(prepared, GRID_WORK / (len(x) * len(y)))
+    flat = core.to_parameters(weights, settings.train.intercept).reshape(len(x) * len(y), -1)
+    cost = core.cost(train.objective(sample, settings), flat, np.full(len(flat), l2))
+    return Grid(x, y, cost.reshape(len(y), len(x)), sample.sizes["train"])
+
+
+def default_points(weights: np.ndarray) -> int:
+    return 81 if weights.size <= 1000 else 31
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Plain gradient descent from zeros at its automatic rate."""
+
+    fit: core.Fit
+    grid: Grid
+
+
+def before_and_after(prepared: Prepared, settings: Settings, l2: float, axes: list[Axis]) -> list[Descent]:
+    """On the features as they are in the table, and standardised."""
+    prepared = _sampled(prepared, GRID_WORK / 3000)
+    preparation, part = prepared.preparation, prepared.parts["train"]
+    raw = part.x * preparation.scales + preparation.centres
+    standard = (raw - np.multiply(preparation.means, settings.train.intercept)) / np.where(
+        preparation.deviations, preparation.deviations, 1
+    )
+    found = []
+    for x in (raw, standard):
+        problem = replace(prepared, parts={"train": Part(x, part.y, part.lines)})
+        objective = train.objective(problem, settings)
+        budget = int(np.clip(GRID_WORK / 5 / _cost_of_step(objective), 100, GD_STEPS))
+        (fit,) = core.fit(objective, [core.Setting("gd", None, l2, budget, GD_TOLERANCE)])
+        best = core.from_parameters(core.optimum(objective, np.array([l2]))[0], objective)
+        spans = [span(fit.path[:, a.output, a.feature], best[0, a.output, a.feature], 0, 31) for a in axes]
+        found.append(Descent(fit, search(problem, settings, best[0], l2, axes, spans)))
+    return found
+
+
+def _cost_of_step(objective: Objective) -> float:
+    """In multiply-adds, with a step's overhead counted as some."""
+    return objective.work + (40_000 if objective.target is not None else 200_000)
+
+
+def _sampled(prepared: Prepared, work: float) -> Prepared:
+    """Least squares needs the rows only once, so it keeps them all."""
+    part = prepared.parts["train"]
+    rows = max(500, int(work / ((part.x.shape[1] + 30) * max(1, prepared.classes - 1))))
+    if not prepared.classes or rows >= len(part.y):
+        return prepared
+    kept = np.argsort(part.y, kind="stable")[np.linspace(0, len(part.y) - 1, rows).astype(int)]  # in proportion
+    return replace(prepared, parts={"train": Part(part.x[kept], part.y[kept], part.lines[kept])})

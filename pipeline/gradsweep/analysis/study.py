@@ -1,0 +1,52 @@
+"""Everything that the report says about a run and that needs its table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gradsweep.analysis import landscape
+from gradsweep.analysis.inference import Inference, infer
+from gradsweep.analysis.view import View, view
+from gradsweep.core.fit import Fit
+from gradsweep.settings import Settings
+from gradsweep.stages.scale import Prepared
+
+SHOWN_ROWS = 1500
+
+
+@dataclass(frozen=True)
+class Study:
+    prepared: Prepared
+    axes: list[landscape.Axis]
+    anchor: np.ndarray  # the weights that the grid and the view hold the other parameters at
+    grid: landscape.Grid
+    view: View
+    scaling: list[landscape.Descent]
+    inference: Inference
+
+
+def study(
+    prepared: Prepared,
+    settings: Settings,
+    fit: Fit,
+    others: Sequence[Fit],
+    names: Sequence[str | None],
+    ranges: Sequence[Sequence[float] | None],
+) -> Study:
+    """`names` and `ranges` are the user's choices for the grid's two axes. `others` share the preparation."""
+    inference = infer(prepared, settings, fit.l2)
+    anchor = inference.optimum if fit.outcome == "diverged" else fit.weights
+    axes = landscape.choose_axes(prepared.preparation, inference.optimum, settings.train.intercept, *names)
+    paths = [
+        each.path[: 3 if each is fit else 1] if each.outcome == "diverged" else each.path for each in (fit, *others)
+    ]
+    visited, spans = np.concatenate(paths), []
+    for (output, feature, _), stated in zip(axes, ranges, strict=False):
+        best, values = inference.optimum[output, feature], visited[:, output, feature]
+        usual = landscape.span(values, best, abs(best), landscape.default_points(anchor))
+        spans.append(landscape.stated_span(*stated) if stated else usual)
+    grid = landscape.search(prepared, settings, anchor, fit.l2, axes, spans)
+    rows = np.unique(np.linspace(0, prepared.sizes["train"] - 1, SHOWN_ROWS).astype(int))
+    scaling = landscape.before_and_after(prepared, settings, fit.l2, axes)
+    return Study(prepared, axes, anchor, grid, view(prepared, anchor, axes, rows), scaling, inference)

@@ -1,0 +1,1 @@
+"""gradsweep from Python. Importing this imports none of MLflow, Hydra or DVC."""

@@ -1,0 +1,134 @@
+"""A grid of settings over arrays or a DataFrame, trained as one batch."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gradsweep.core.device import Array, is_on_gpu, like, to_host
+from gradsweep.errors import InputError
+from gradsweep.portable.preparation import Column, Preparation, Target
+from gradsweep.project import Project
+from gradsweep.ranking import grouped, is_higher_better, metric_name
+from gradsweep.settings import DEFAULTS, RULES, Settings, update
+from gradsweep.stages.encode import Encoded, encode
+from gradsweep.stages.load import from_frame
+from gradsweep.stages.scale import Moments, Part, Prepared, with_scaling
+from gradsweep.stages.split import Rows, split
+from gradsweep.sweep import plan, runner
+
+
+def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, **settings: Any) -> pd.DataFrame:
+    """Train every combination in `grid`, and return a row for each, best first.
+
+    X is an array, or a DataFrame that may have text and gaps; y is an array, or the name of one of its columns.
+    The keys of `grid` and `settings` are the pipeline's, and `train.` may be left off. A list, tuple, range or
+    array in `grid` is swept, and any other value is fixed. `track=True` logs the sweep to MLflow.
+
+    Each row has the swept values, `outcome`, `steps`, `cost`, the metrics, `cost_history` and a `model` whose
+    `predict` takes raw rows. Only rows with the same `group` can be compared.
+    """
+    axes = {key: list(values) for key, values in grid.items() if isinstance(values, list | tuple | range | np.ndarray)}
+    fixed = {key: value for key, value in (dict(grid) | settings).items() if key not in axes}
+    choices = [dict(zip(axes, picked, strict=True)) for picked in itertools.product(*axes.values())]
+    if not choices:
+        raise InputError("A key of the grid has no values.")
+    frame, target = _frame(X, y)
+    base = update(DEFAULTS, {"data.path": "(in memory)", "data.target": target} | _dotted(fixed))
+    runs = [update(base, _dotted(choice)) for choice in choices]
+
+    project, table = Project.find(), from_frame(frame)
+    if not is_on_gpu(X):
+        groups = plan.plan(runs, project, table)
+    elif track:
+        raise InputError("Tracking needs the table on the host. Pass X.get(), with device='gpu'.")
+    else:
+        alike = grouped(runs, plan.preparation_key)
+        groups = [_on_device(X, encode(table, each[0].data, each[0].model), each) for each in alike]
+    found = _tracked(groups, project) if track else _untracked(groups)
+
+    chosen = dict(zip(runs, choices, strict=True))
+    records = []
+    for group in groups:
+        prepared = group.prepared()
+        for job in group.jobs:
+            trained, columns = found[job.identity]
+            fit = trained.fit
+            record = {"outcome": fit.outcome, "steps": len(fit.costs) - 1, "cost": fit.costs[-1], **columns}
+            model = None if fit.outcome == "diverged" else trained.model(prepared)
+            records.append(
+                chosen[job.given] | record | {"group": prepared.contest, "cost_history": fit.costs, "model": model}
+            )
+    result = pd.DataFrame(records)
+    result["group"] = pd.factorize(result["group"])[0] + 1
+    metric = metric_name(result.columns, base.rank_by) if "train_cost" in result else "cost"
+    return result.sort_values(["group", metric], ascending=[True, not is_higher_better(metric)], ignore_index=True)
+
+
+def _dotted(values: Mapping[str, Any]) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+    return {f"train.{key}" if f"train.{key}" in RULES else key: plain(value) for key, value in values.items()}
+
+
+def _frame(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
+    """The table and its target's name. Of an array on the GPU it holds the target alone."""
+    if isinstance(X, pd.DataFrame) and isinstance(y, str):
+        return X, y
+    if np.ndim(X) != 2 or np.shape(y) != (len(X),):
+        raise InputError(f"X must be (rows, features) and y (rows,), not {np.shape(X)} and {np.shape(y)}.")
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(None if is_on_gpu(X) else X).add_prefix("x")
+    name = "target"
+    while name in frame:
+        name += "_"
+    return frame.assign(**{name: to_host(y) if is_on_gpu(y) else np.asarray(y)}), name
+
+
+def _untracked(groups: Sequence[plan.Group]) -> dict[str, Any]:
+    batches = (batch for group in groups for batch in runner.results(group.prepared(), group.jobs))
+    return {job.identity: (trained, scores) for batch in batches for job, trained, scores in batch}
+
+
+def _tracked(groups: Sequence[plan.Group], project: Project) -> dict[str, Any]:
+    from gradsweep.records import IDENTITY
+    from gradsweep.sweep.tracked import track
+    from gradsweep.tracking import open_store
+    from gradsweep.tracking.entries import restore
+
+    store, parts = open_store(project.root), ("train_", "validation_", "test_")
+    return {
+        run.tags[IDENTITY]: (
+            restore(store, run).trained,
+            {name: value for name, value in run.metrics.items() if name.startswith(parts)} | {"run_id": run.id},
+        )
+        for board in track(groups, project, store).boards
+        for run in board.runs
+    }
+
+
+def _on_device(x: Array, encoded: Encoded, runs: list[Settings]) -> plan.Group:
+    """The preparation of plain numbers, with the matrices built on the GPU."""
+    first = runs[0]
+    if first.encode != DEFAULTS.encode or len(encoded.y) < len(x) or not np.isfinite(x).all():
+        raise InputError("An array on the GPU must have no gaps, and takes no encode.* setting.")
+    names = [f"x{i}" for i in range(x.shape[1])]
+
+    def prepare(rows: Rows) -> Prepared:
+        train = x[like(x, rows.parts["train"])]
+        seen = Moments(len(train), *(to_host(each(train, axis=0)) for each in (np.mean, np.var, np.min, np.max)))
+        plain = Preparation(Target(encoded.target), [Column(name, "number") for name in names], names, [], [], [])
+        preparation, _ = with_scaling(plain, seen, first.scale.method, first.train.intercept)
+        centres, scales = like(x, np.array(preparation.centres)), like(x, np.array(preparation.scales))
+        parts = {n: Part((x[like(x, at)] - centres) / scales, encoded.y[at], at) for n, at in rows.parts.items()}
+        folds = [prepare(Rows(fold, [], None)) for fold in rows.folds]
+        contest = hashlib.sha256(repr((first.split, encoded.target)).encode()).hexdigest()
+        return Prepared(preparation, parts, folds, {}, [], encoded.digest, contest)
+
+    prepared = prepare(split(encoded, first.split))
+    jobs = [replace(plan.job(prepared, replace(run, device="gpu"), (), ""), given=run) for run in runs]
+    return plan.Group(jobs, lambda: prepared)

@@ -1,0 +1,1 @@
+"""Argument handling, terminal output, and the files between DVC stages."""

@@ -1,0 +1,112 @@
+"""`gradsweep stage NAME`: one stage of dvc.yaml, from files to files. Each imports only what it needs."""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+from gradsweep.cli import overrides
+from gradsweep.errors import InputError
+from gradsweep.project import MODEL_FILE, RAW, Project, write
+from gradsweep.settings import Settings
+
+
+def main(options: argparse.Namespace) -> None:
+    if options.name == "configure":
+        from gradsweep.cli.configure import configure
+
+        configure(Path())
+        return
+    from gradsweep.cli import stage_files
+
+    settings = overrides.read_settings(Path(overrides.PARAMS))
+    if options.name == "evaluate":
+        _evaluate(settings)
+    else:
+        stage_files.save(options.name, _compute(options.name, settings))
+
+
+def _compute(stage: str, settings: Settings) -> object:
+    from gradsweep.cli.stage_files import read
+
+    if stage == "load":
+        from gradsweep.stages.load import BUNDLED, load
+
+        path = Project(Path.cwd()).table(settings.data.path)
+        if not settings.data.path.startswith(BUNDLED) and not path.is_relative_to(Path(RAW).absolute()):
+            raise InputError(
+                f"DVC watches the tables in {RAW}/, so it would miss a change to {settings.data.path}. "
+                "Copy the file there and set data.path, or use `gradsweep run`."
+            )
+        return load(path, settings.data)
+    if stage == "encode":
+        from gradsweep.stages.encode import encode
+
+        return encode(read("load"), settings.data, settings.model)
+    if stage == "split":
+        from gradsweep.stages.split import split
+
+        return split(read("encode"), settings.split)
+    if stage == "scale":
+        from gradsweep.stages.scale import scale
+
+        return scale(read("encode"), read("split"), settings.encode, settings.scale, settings.train.intercept)
+    from gradsweep.cli.terminal import progress_bar
+    from gradsweep.stages.train import check, train
+
+    prepared = read("scale")
+    check(prepared, settings)
+    with progress_bar("Training") as progress:
+        return train(prepared, [settings], progress)[0]
+
+
+def _evaluate(settings: Settings) -> None:
+    """The one stage that writes to MLflow. A diverged run is logged, and then the stage fails."""
+    from gradsweep.cli.stage_files import FOLDER, read
+    from gradsweep.cli.summary import conclude
+    from gradsweep.records import member_tag
+    from gradsweep.report import pictures
+    from gradsweep.stages.evaluate import evaluate
+    from gradsweep.sweep.plan import job
+    from gradsweep.tracking import open_store
+    from gradsweep.tracking.entries import Recorder, context_tags
+
+    project = Project(Path(os.environ.get("DVC_ROOT", ".")).resolve())  # a queued experiment runs in a copy
+    prepared, trained = read("scale"), read("train")
+    (scores,) = evaluate(prepared, [trained])
+    store, experiment = open_store(project.root), settings.tracking.experiment
+    mine = job(prepared, settings, (), settings.data.path)
+    run = (
+        store.find(experiment, prepared.contest, [mine.identity]).get(mine.identity)
+        if settings.tracking.resume
+        else None
+    )
+    reused, tags = run is not None, context_tags(project.root)
+    if run is None:
+        recorder = Recorder(prepared, tags)
+        recorder.share(store, experiment)
+        entry = recorder.entry(mine.settings, mine.identity, mine.name, trained, scores)
+        store.write([entry], settings.tracking.resume)
+        run = entry.run
+    if baseline := os.environ.get("DVC_EXP_BASELINE_REV"):  # the experiments on one commit are a sweep
+        sweep = f"dvc-{baseline[:7]}"
+        store.tag(
+            [run],
+            {"sweep": sweep, member_tag(sweep): "yes", "dvc.experiment": tags.get("dvc.experiment", "")},
+        )
+        project.remember("sweep", sweep)
+
+    plots, fit = pictures.of_run(prepared, trained), trained.fit
+    conclude(project, store, run, prepared, settings, trained, trained.device_note, reused, plots)
+    for name, image in plots.items():
+        write(Path("plots/images", name), image)
+    write(
+        Path("plots/cost.json"),
+        json.dumps([{"step": int(step), "cost": fit.costs[step]} for step in fit.steps]),
+    )
+    write(
+        Path("metrics.json"),
+        json.dumps(scores | {"cost": fit.costs[-1], "steps": len(fit.costs) - 1}, indent=2) + "\n",
+    )
+    write(Path(MODEL_FILE), trained.model(prepared).to_json())
+    write(FOLDER / "logged.txt", mine.identity + "\n")

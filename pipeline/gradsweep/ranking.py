@@ -1,0 +1,74 @@
+"""Runs in order of merit, within the groups that can be compared."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from gradsweep.errors import InputError
+from gradsweep.records import CONTEST, Run
+from gradsweep.settings import HIGHER_IS_BETTER, RULES
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Board:
+    """Runs that share rows, target and loss, best first."""
+
+    runs: list[Run]
+    metric: str
+
+    @property
+    def best(self) -> Run | None:
+        return self.runs[0] if self.runs[0].outcome != "diverged" else None
+
+
+def rank(runs: Sequence[Run], metric: str | None = None) -> list[Board]:
+    """By `metric`, else each group's `rank_by`: on the validation rows, or the training rows if it has none."""
+    boards = []
+    for group in grouped(runs, lambda run: run.tags[CONTEST]):
+        name = metric_name({key for run in group for key in run.metrics}, metric or group[-1].params["rank_by"])
+        boards.append(Board(sorted(group, key=lambda run, name=name: _merit(run, name)), name))  # type: ignore[misc]
+    known = {key for run in runs for key in run.metrics}
+    if metric and "train_cost" in known and not any(board.metric in known for board in boards):
+        names = sorted(key for key in known if "/" not in key)
+        raise InputError(f"No run has the metric {metric!r}. They have {', '.join(names)}.")
+    return boards
+
+
+def metric_name(known: Iterable[str], wanted: str) -> str:
+    """A bare name such as `rmse` means the one that runs are ranked on, which is never the test rows'."""
+    known = set(known)
+    part = "validation" if "validation_cost" in known else "train"
+    if f"{part}_{wanted}" in known or f"train_{wanted}" not in known:
+        return f"{part}_{wanted}" if f"{part}_{wanted}" in known else wanted
+    return f"train_{wanted}"  # undefined on the validation rows
+
+
+def is_higher_better(metric: str) -> bool:
+    return metric.endswith(HIGHER_IS_BETTER)
+
+
+def varied(runs: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The settings that are not the same in every run."""
+    first, *others = runs
+    changed = {key for run in others for key, value in run.items() if first.get(key, value) != value}
+    return [key for key in RULES if key in changed]
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
+    groups: dict[Any, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
+
+
+def _merit(run: Run, metric: str) -> tuple:
+    """Ties, to within rounding, go to the lower cost and then to the fewer steps."""
+
+    def value(name: str) -> float:
+        found = run.metrics.get(name)
+        return float("inf") if found is None else float(f"{-found if is_higher_better(name) else found:.10g}")
+
+    cost = metric_name(run.metrics, "cost")
+    return run.outcome == "diverged", value(metric), value(cost), run.metrics.get("steps", 0), run.name

@@ -1,0 +1,176 @@
+"""One self-contained HTML page: the numbers as JSON, the script that draws them, and Plotly."""
+
+import importlib.util
+import json
+import re
+from collections.abc import Sequence
+from html import escape
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gradsweep.analysis import landscape
+from gradsweep.analysis.study import Study
+from gradsweep.core.fit import Fit
+from gradsweep.portable.model import Model, log_probabilities, logits
+from gradsweep.ranking import Board
+from gradsweep.records import Run
+from gradsweep.report import curves, tables
+from gradsweep.report.text import count
+from gradsweep.stages.scale import Prepared
+
+HERE = Path(__file__).parent
+TRACED_WEIGHTS = 12
+
+
+class Rival(NamedTuple):
+    """A run of the sweep."""
+
+    run: Run
+    fit: Fit
+    shares_landscape: bool
+
+
+def render(
+    title: str,
+    run: Run,
+    model: Model,
+    fit: Fit,
+    study: Study | None,
+    notes: Sequence[str],
+    board: Board | None = None,
+    rivals: Sequence[Rival] = (),
+) -> str:
+    target = model.preparation.target
+    data: dict[str, Any] = {"target": target.column.name, "classes": target.classes, "run": _descent(model, fit)}
+    data["sweep"] = [_rival(rival, study) for rival in rivals]
+    if study:
+        data["landscape"] = _landscape(study, fit, model)
+        data["scaling"] = [_scaling(descent, study.axes) for descent in study.scaling]
+        if fit.outcome != "diverged":
+            data["predictions"] = _predictions(study.prepared, model)
+    rate = f" at rate {fit.learning_rate:.3g}" if fit.learning_rate else ""
+    kind = "Linear" if not target.classes else "Logistic" if len(target.classes) == 2 else "Softmax"
+    lead = (
+        f"{kind} regression of {target.column.name} on {run.params['data.path']}: {fit.outcome} after "
+        f"{count(len(fit.costs) - 1, 'step')} of {run.params['train.optimizer']}{rate}. Run {run.id} ({run.name})."
+    )
+    plotly = Path(str(importlib.util.find_spec("plotly").origin)).parent / "package_data/plotly.min.js"  # type: ignore[union-attr]
+    parts = {
+        "title": escape(title),
+        "summary": tables.paragraph(lead)
+        + "".join(tables.paragraph(note, "note") for note in notes)
+        + tables.metrics(run, bool(target.classes)),
+        "leaderboard": tables.leaderboard(board) if board else "",
+        "weights": tables.weights(model, fit, study) if fit.outcome != "diverged" else "",
+        "examples": _examples(study.prepared, model) if "predictions" in data and study else "",
+        "data": json.dumps(_plain(data), separators=(",", ":")).replace("<", "\\u003c"),
+        "plotly": plotly.read_text(encoding="utf-8"),
+        "script": (HERE / "page.js").read_text(encoding="utf-8"),
+    }
+    return re.sub(r"\{\{(\w+)\}\}", lambda slot: parts[slot[1]], (HERE / "page.html").read_text(encoding="utf-8"))
+
+
+def _descent(model: Model, fit: Fit) -> dict[str, Any]:
+    names, classes = [*model.preparation.names, "intercept"], model.preparation.target.classes
+    largest = np.argsort(-np.abs(fit.weights[:, :-1]), axis=None)[:TRACED_WEIGHTS]
+    chosen = [divmod(int(i), len(names) - 1) for i in largest] + [(c, -1) for c in range(min(3, len(fit.weights)))]
+    traces = [
+        {
+            "name": names[i] + (f" ({classes[c]})" if len(fit.weights) > 1 else ""),
+            "values": fit.path[:, c, i],
+            "isIntercept": i < 0,
+        }
+        for c, i in chosen
+    ]
+    return {"outcome": fit.outcome, "steps": fit.steps, "costs": fit.costs[fit.steps], "weights": traces}
+
+
+def _path(fit: Fit, axes: list[landscape.Axis]) -> list[np.ndarray]:
+    return [fit.path[:, axis.output, axis.feature] for axis in axes]
+
+
+def _rival(rival: Rival, study: Study | None) -> dict[str, Any]:
+    fit = rival.fit
+    path = _path(fit, study.axes) if study and rival.shares_landscape else None
+    return {
+        "name": rival.run.name,
+        "outcome": fit.outcome,
+        "steps": fit.steps,
+        "costs": fit.costs[fit.steps],
+        "path": path,
+    }
+
+
+def _grid(grid: landscape.Grid) -> dict[str, Any]:
+    row, column = np.unravel_index(np.nanargmin(grid.cost), grid.cost.shape)
+    lowest = {"x": grid.x[column], "y": grid.y[row], "cost": grid.cost[row, column]}
+    return {"x": grid.x, "y": grid.y, "cost": grid.cost, "lowest": lowest, "rows": grid.rows}
+
+
+def _landscape(study: Study, fit: Fit, model: Model) -> dict[str, Any]:
+    view, target = study.view, model.preparation.target
+
+    def reduced(weights: np.ndarray) -> np.ndarray:
+        """The free weights, then what all the held features add."""
+        return np.concatenate([weights[..., view.free], (weights @ view.held)[..., None]], axis=-1)
+
+    return {
+        "axes": [{"name": a.name, "output": a.output, "index": view.free.index(a.feature)} for a in study.axes],
+        "grid": _grid(study.grid),
+        "trainRows": study.prepared.sizes["train"],
+        "holdsOthers": study.anchor.size > 2,
+        "isHalfMse": not target.classes and not fit.l2 and target.log_shift is None,
+        "dimensions": [dimension._asdict() for dimension in view.dimensions],
+        "y": view.y,
+        "isPartial": view.is_partial,
+        "mesh": view.mesh,
+        "anchor": reduced(study.anchor),
+        "path": reduced(fit.path),
+        "logShift": target.log_shift,
+        "threshold": model.threshold,
+    }
+
+
+def _scaling(descent: landscape.Descent, axes: list[landscape.Axis]) -> dict[str, Any]:
+    fit = descent.fit
+    steps = {"steps": len(fit.costs) - 1, "arrived": fit.outcome == "converged", "rate": fit.learning_rate}
+    return {"grid": _grid(descent.grid), "path": _path(fit, axes), **steps}
+
+
+def _predictions(prepared: Prepared, model: Model) -> dict[str, Any]:
+    name, part = curves.shown_part(prepared)
+    z = logits(model.weights, part.x)
+    if not prepared.classes:
+        kept = curves.sample(len(part.y))
+        return {"rows": name, "actual": part.y[kept], "predicted": model.preparation.target.restored(z[0, kept])}
+    p = np.exp(log_probabilities(z))
+    # Two classes: the positive one's probability. More: that of the class predicted.
+    claimed, came_true = (p[1], part.y == 1) if len(z) == 1 else (p.max(axis=0), p.argmax(axis=0) == part.y)
+    bins = np.array_split(np.argsort(claimed), max(1, min(10, len(claimed) // 10)))
+    return {
+        "rows": name,
+        "confusion": curves.confusion_matrix(z, part.y, model.threshold),
+        "curves": [curve._asdict() for curve in curves.class_curves(z, part.y, model.threshold)[:10]],
+        "calibration": [[claimed[each].mean() for each in bins], [came_true[each].mean() for each in bins]],
+        "residuals": (1 - p[part.y, np.arange(len(part.y))])[curves.sample(len(part.y))],
+    }
+
+
+def _examples(prepared: Prepared, model: Model) -> str:
+    header, *rows = curves.examples(prepared, model, 20)
+    return tables.table(header, rows, "examples")
+
+
+def _plain(value: Any) -> Any:
+    """For JSON: nine digits, and null for what is not finite."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return float(f"{value:.9g}") if abs(value) < 1e300 else None
+    return value

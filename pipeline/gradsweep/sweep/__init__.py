@@ -1,0 +1,1 @@
+"""From overrides to batches, and running them."""

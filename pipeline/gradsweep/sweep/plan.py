@@ -1,0 +1,96 @@
+"""Runs grouped by the preparation that they share, each checked, named and given its identity."""
+
+import functools
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+import psutil
+
+from gradsweep.fingerprint import fingerprint
+from gradsweep.project import Project
+from gradsweep.ranking import grouped, varied
+from gradsweep.settings import DEFAULTS, READING, Data, Settings, flatten, short, text
+from gradsweep.stages import train
+from gradsweep.stages.encode import encode
+from gradsweep.stages.load import Table, load
+from gradsweep.stages.scale import Prepared, scale
+from gradsweep.stages.split import split
+
+# These change where a run is kept or how it is ranked, but not its numbers.
+INCIDENTAL = ("data.path", "rank_by", "tracking.experiment", "tracking.resume", "engine")
+
+
+@dataclass(frozen=True)
+class Job:
+    given: Settings
+    settings: Settings  # with the target and the model resolved
+    identity: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Group:
+    jobs: list[Job]
+    prepared: Callable[[], Prepared]
+
+
+def plan(runs: Sequence[Settings], project: Project, table: Table | None = None) -> list[Group]:
+    """Prepare and check everything, so that no mistake is found after training has begun."""
+    read = functools.lru_cache(1)(lambda data: table or load(project.table(data.path), data))
+    typed = functools.lru_cache(1)(lambda data, model: encode(read(_reading(data)), data, model))
+
+    def prepare(run: Settings) -> Prepared:
+        if run.engine == "ray" and table is None and project.table(run.data.path).is_dir():
+            from gradsweep.cluster.preparation import prepare_shards
+
+            return prepare_shards(project.table(run.data.path), run)
+        encoded = typed(run.data, run.model)
+        return scale(encoded, split(encoded, run.split), run.encode, run.scale, run.train.intercept)
+
+    paths = {path: path if table else project.relative(path) for path in {run.data.path for run in runs}}
+    keys, room, groups = varied(flatten(run) for run in runs), psutil.virtual_memory().available // 4, []
+    by_preparation = grouped(runs, preparation_key)
+    for members in sorted(by_preparation, key=lambda each: (repr(each[0].data), each[0].model)):
+        prepared = prepare(members[0])
+        jobs = [job(prepared, run, keys, paths[run.data.path]) for run in members]
+        room -= sum(part.x.nbytes for each in [prepared, *prepared.folds] for part in each.parts.values())
+        # Past a quarter of the memory, a preparation is made again when its turn comes.
+        keep = room > 0 or len(by_preparation) == 1
+        groups.append(
+            Group(jobs, functools.partial(_same, prepared) if keep else functools.partial(prepare, members[0]))
+        )
+    if room > 0 or len(groups) == 1:
+        read.cache_clear()
+        typed.cache_clear()
+    return groups
+
+
+def preparation_key(run: Settings) -> tuple:
+    return run.data, run.model, run.split, run.encode, run.scale, run.train.intercept, run.engine
+
+
+def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str], path: str) -> Job:
+    """A run's name says what varies in its sweep or, for a run alone, what is not the default."""
+    train.check(prepared, settings)
+    given = flatten(settings)
+    data = replace(settings.data, path=path, target=prepared.preparation.target.column.name)
+    resolved = replace(settings, data=data, model="logistic" if prepared.classes else "linear")
+    decisive = {key: value for key, value in flatten(resolved).items() if key not in INCIDENTAL}
+    identity = repr((prepared.digest, prepared.contest, fingerprint("stages.evaluate"), decisive))
+    unusual = (key for key, usual in _DEFAULTS.items() if given[key] != usual and not key.startswith("data."))
+    parts = [f"{short(key)}={text(given[key])}" for key in named_keys or unusual if named_keys or key in decisive]
+    name = " ".join(parts if named_keys else [PurePosixPath(path.removeprefix("sklearn:")).stem, *parts])
+    return Job(settings, resolved, hashlib.sha256(identity.encode()).hexdigest()[:32], name)
+
+
+_DEFAULTS = flatten(DEFAULTS)
+
+
+def _reading(data: Data) -> Data:
+    return Data(**{key: getattr(data, key) for key in READING})
+
+
+def _same(prepared: Prepared) -> Prepared:
+    return prepared

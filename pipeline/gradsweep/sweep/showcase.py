@@ -1,0 +1,66 @@
+"""What a single run, the best of a sweep and the sweep itself get beyond their numbers."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+
+from gradsweep.ranking import Board, varied
+from gradsweep.records import PLOTS, SWEEP, Entry, Run, member_tag
+from gradsweep.report import leaderboard, pictures
+from gradsweep.report.curves import sample
+from gradsweep.settings import short
+from gradsweep.stages.scale import Prepared
+from gradsweep.stages.train import Trained
+from gradsweep.sweep.plan import Group
+from gradsweep.tracking.client import Store, runs_page
+from gradsweep.tracking.entries import restore
+from gradsweep.tracking.models import save_model
+
+CURVES = 60  # that one picture can show
+
+
+def feature(
+    store: Store, run: Run, prepared: Prepared, trained: Trained, plots: Mapping[str, bytes] | None = None
+) -> None:
+    """Give a run its plots and, unless it diverged, its model."""
+    if PLOTS in run.tags:
+        return
+    plots = plots or pictures.of_run(prepared, trained)
+    store.put(run.artifact_uri, {f"plots/{name}": image for name, image in plots.items()})
+    if run.outcome != "diverged":
+        save_model(store, run, trained.model(prepared))
+    store.tag([run], {PLOTS: "plots"})
+
+
+def drawn(board: Board) -> list[Run]:
+    """The runs whose curves one picture shows: from the best to the worst, evenly."""
+    return [board.runs[i] for i in sample(len(board.runs), CURVES)]
+
+
+def sweep_name(groups: Sequence[Group], keys: Sequence[str]) -> str:
+    """What varies, and a hash of the runs: the same sweep always has the same name."""
+    identities = sorted({job.settings.tracking.experiment + job.identity for group in groups for job in group.jobs})
+    words = [short(key).replace(".", "_") for key in keys[:3]]
+    return "-".join([*words, hashlib.sha256("".join(identities).encode()).hexdigest()[:6]])
+
+
+def log_sweep(store: Store, name: str, boards: Sequence[Board], rank_by: str, tags: Mapping[str, str]) -> None:
+    """The run that stands for a sweep: its pictures, its leaderboard and a link to its runs."""
+    runs = [run for board in boards for run in board.runs]
+    experiment = runs[0].experiment
+    link = "#" + store.link(experiment, runs_page(member_tag(name))).partition("#")[2]
+    best = ", ".join(f"[{b.best.id[:8]}]({link.partition('runs?')[0]}runs/{b.best.id})" for b in boards[:20] if b.best)
+    about = {
+        "mlflow.note.content": f"[Compare its {len(runs):,} runs]({link}). Best: {best or 'none'}.",
+        "gradsweep.rank_by": rank_by,
+    }
+    if known := store.search(SWEEP, name):
+        store.tag(known[-1:], about)
+        return
+    files = {"leaderboard.csv": leaderboard.to_csv(boards).encode()}
+    for number, board in enumerate(boards[:10], 1):
+        curves = [(run, restore(store, run).trained.fit) for run in drawn(board)]
+        for file, image in pictures.of_sweep(board.runs, curves, varied(run.params for run in board.runs)).items():
+            files[file if len(boards) == 1 else f"group_{number}/{file}"] = image
+    own = {key: value for key, value in tags.items() if not key.startswith("sweep")}
+    entry = Entry(Run(experiment, f"sweep {name}", {}, {"runs": len(runs)}, own | about | {SWEEP: name}), files=files)
+    store.write([entry], resume=False)

@@ -1,0 +1,45 @@
+"""A whole tracked sweep: planned, trained, logged and ranked, with its best run's model saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gradsweep.core.loop import Progress
+from gradsweep.project import Project
+from gradsweep.ranking import Board, rank, varied
+from gradsweep.records import member_tag
+from gradsweep.settings import flatten
+from gradsweep.sweep import showcase
+from gradsweep.sweep.plan import Group
+from gradsweep.sweep.runner import run_plan
+from gradsweep.tracking.client import Store
+from gradsweep.tracking.entries import context_tags, restore
+
+FEATURED_GROUPS = 10
+
+
+@dataclass(frozen=True)
+class Sweep:
+    name: str
+    boards: list[Board]
+    reused: int
+    notes: list[str]
+
+
+def track(groups: Sequence[Group], project: Project, store: Store, progress: Progress = lambda share: None) -> Sweep:
+    project.state()
+    runs = [job.given for group in groups for job in group.jobs]
+    name = showcase.sweep_name(groups, varied(flatten(run) for run in runs))
+    tags = context_tags(project.root) | {"sweep": name, member_tag(name): "yes"}
+    done = run_plan(groups, store, tags, progress)
+    boards, notes = rank(done.runs, runs[0].rank_by), [done.device_note]
+    winners = [board.best for board in boards if board.best]
+    for best in winners[:FEATURED_GROUPS]:
+        prepared = done.groups[best.id].prepared()
+        showcase.feature(store, best, prepared, restore(store, best).trained)
+        notes += prepared.notes
+    showcase.log_sweep(store, name, boards, runs[0].rank_by, tags)
+    project.remember("sweep", name)
+    project.remember("kind", "sweep")
+    # With several groups there is no overall best, so a later command must be told which run is meant.
+    project.remember("run", winners[0].id if len(boards) == len(winners) == 1 else "")
+    return Sweep(name, boards, done.reused, list(dict.fromkeys(filter(None, notes))))

@@ -1,0 +1,232 @@
+"""Any MLflow store, through MLflow's own client."""
+
+import contextlib
+import functools
+import os
+import socket
+import tempfile
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from gradsweep.errors import InputError
+from gradsweep.records import CONTEST, IDENTITY, Entry, Run, redact
+
+PAGE = 1000
+REQUESTS_AT_ONCE = 4
+EXPERIMENT_TAGS = {
+    "mlflow.experimentKind": "custom_model_development",  # opens the UI's training view
+    "gradsweep.home": "mlruns",  # its artifacts move with the project
+}
+
+
+class Store:
+    def __init__(self, uri: str, home: Path) -> None:
+        self.uri = uri
+        self.home = home  # mlruns/ goes here, unless a server keeps the artifacts
+        self.is_server = uri.startswith(("http:", "https:"))
+        self._experiments: dict[str, Any] = {}
+
+    @functools.cached_property
+    def client(self) -> Any:
+        from mlflow import MlflowClient
+
+        self._knock()
+        with self.errors(), contextlib.chdir(self.home):  # MLflow puts mlruns/ in the current folder
+            return MlflowClient(self.uri, self.uri)
+
+    @contextlib.contextmanager
+    def errors(self) -> Iterator[None]:
+        """Turn the store's faults into one short message."""
+        try:
+            yield
+        except Exception as error:
+            origin = type(error).__module__.partition(".")[0]
+            if origin not in ("mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3", "alembic"):
+                raise
+            cause = str(error).strip().partition("\n")[0]
+            if "Max retries exceeded" in cause or origin in ("requests", "urllib3"):
+                cause = "it can't be reached. Check MLFLOW_TRACKING_URI, then run the same command again"
+            raise InputError(redact(f"The MLflow store at {self.uri} failed: {cause[:300].rstrip('.')}.")) from None
+
+    def experiment(self, name: str) -> tuple[str, str]:
+        """Its ID and artifact location. It is made if it is new."""
+        if name not in self._experiments:
+            with self.errors():
+                if self.client.get_experiment_by_name(name) is None:
+                    try:
+                        self.client.create_experiment(name, tags=EXPERIMENT_TAGS)
+                    except Exception as error:  # another process may have got there first
+                        if getattr(error, "error_code", "") != "RESOURCE_ALREADY_EXISTS":
+                            raise
+                found = self.client.get_experiment_by_name(name)
+            if found.lifecycle_stage != "active":
+                raise InputError(
+                    f"The experiment {name!r} is deleted. Set another tracking.experiment, "
+                    f"or run `mlflow experiments restore -x {found.experiment_id}`."
+                )
+            self._experiments[name] = found.experiment_id, found.artifact_location
+        return self._experiments[name]
+
+    def write(self, entries: Sequence[Entry], resume: bool = True) -> None:
+        """Log whole runs, and fill in their IDs. Until a run is whole it is RUNNING, and `find` ends it."""
+        from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+
+        def write_one(entry: Entry) -> None:
+            run = entry.run
+            run.start_time = int(time.time() * 1000)
+            info = self.client.create_run(self.experiment(run.experiment)[0], run.start_time, run.tags, run.name).info
+            run.id, run.artifact_uri = info.run_id, info.artifact_uri
+            metrics = [Metric(key, value, run.start_time, step) for key, step, value in entry.points()]
+            self.client.log_batch(run.id, metrics, [Param(*item) for item in run.params.items()])
+            if entry.dataset:
+                dataset = Dataset(entry.dataset.name, entry.dataset.digest, "local", entry.dataset.source)
+                self.client.log_inputs(run.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+            self.put(run.artifact_uri, entry.files)
+            self.client.set_terminated(run.id, entry.status)
+
+        for entry in entries:
+            self.experiment(entry.run.experiment)
+        self._each(write_one, entries)
+
+    def find(self, experiment: str, contest: str, identities: Sequence[str]) -> dict[str, Run]:
+        """The latest whole run of each identity. One that an interruption left half written is deleted."""
+        wanted, found = set(identities), {}
+        query = (IDENTITY, identities[0]) if len(wanted) == 1 else (CONTEST, contest)
+        for status, run in self._search([experiment], *query):
+            if run.tags[IDENTITY] in wanted and status == "RUNNING":
+                with self.errors():
+                    self.client.set_terminated(run.id, "KILLED")
+                    self.client.delete_run(run.id)
+            elif run.tags[IDENTITY] in wanted:
+                found[run.tags[IDENTITY]] = run
+        return found
+
+    def search(self, tag: str, value: str | None = None) -> list[Run]:
+        """The whole runs that have this tag, oldest first."""
+        return [run for status, run in self._search(None, tag, value) if status != "RUNNING"]
+
+    def get(self, run_id: str) -> Run | None:
+        with self.errors():
+            try:
+                found = self.client.get_run(run_id)
+            except Exception as error:
+                if getattr(error, "error_code", "") in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                    return None
+                raise
+            return _run(found, self.client.get_experiment(found.info.experiment_id).name)
+
+    def tag(self, runs: Sequence[Run], tags: Mapping[str, str]) -> None:
+        changed = [run for run in runs if not tags.items() <= run.tags.items()]
+        if changed:
+            self._tag(changed, tags)
+        for run in changed:
+            run.tags |= tags
+
+    def put(self, location: str, files: Mapping[str, bytes]) -> None:
+        if folder := local_path(location):
+            _save(folder, files)
+        elif files:
+            with tempfile.TemporaryDirectory() as scratch, self.errors():
+                _save(Path(scratch), files)
+                self._repository(location).log_artifacts(scratch)
+
+    def fetch(self, location: str, name: str) -> bytes:
+        if folder := local_path(location):
+            return (folder / name).read_bytes()
+        with tempfile.TemporaryDirectory() as scratch, self.errors():
+            return Path(self._repository(location).download_artifacts(name, scratch)).read_bytes()
+
+    def link(self, experiment: str, page: str) -> str:
+        """The address of one of an experiment's pages in the UI."""
+        server = urlsplit(self.uri)
+        base = f"{server.scheme}://{server.netloc.rpartition('@')[2]}{server.path.rstrip('/')}"
+        return f"{base if self.is_server else 'http://127.0.0.1:5000'}/#/experiments/{self.experiment(experiment)[0]}/{page}"
+
+    def ui_command(self) -> str:
+        """What starts the UI, where it is not running already."""
+        return "" if self.is_server else 'mlflow ui --backend-store-uri "$MLFLOW_TRACKING_URI"'
+
+    def _tag(self, runs: Sequence[Run], tags: Mapping[str, str]) -> None:
+        from mlflow.entities import RunTag
+
+        self._each(lambda run: self.client.log_batch(run.id, tags=[RunTag(*item) for item in tags.items()]), runs)
+
+    def _each(self, action: Any, items: Iterable[Any]) -> None:
+        self.client  # noqa: B018  (made once, before the threads)
+        pool = ThreadPoolExecutor(1 if self.uri.startswith("sqlite") else REQUESTS_AT_ONCE)
+        try:
+            with self.errors():
+                list(pool.map(action, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _search(self, experiments: list[str] | None, tag: str, value: str | None) -> Iterator[tuple[str, Run]]:
+        if any(mark in tag + (value or "") for mark in "`'\"\\"):  # none of ours has one, and they would end the text
+            return
+        query = f"tags.`{tag}` " + ("LIKE '%'" if value is None else f"= '{value}'")
+        with self.errors():
+            if experiments is None:
+                names = {each.experiment_id: each.name for each in _pages(self.client.search_experiments)}
+            else:
+                names = {self.experiment(name)[0]: name for name in experiments}
+            search = functools.partial(self.client.search_runs, list(names), query, order_by=["start_time ASC"])
+            found = list(_pages(search))
+        yield from ((each.info.status, _run(each, names[each.info.experiment_id])) for each in found)
+
+    def _repository(self, location: str) -> Any:
+        from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+        return get_artifact_repository(location, self.uri)
+
+    def _knock(self) -> None:
+        """MLflow would retry a host that doesn't answer for minutes."""
+        from urllib.request import getproxies, proxy_bypass
+
+        try:
+            address = urlsplit(self.uri)
+            ports = {"http": 80, "https": 443, "postgresql": 5432, "mysql": 3306}
+            port = address.port or ports.get(address.scheme.partition("+")[0])
+            if address.hostname and port and (address.scheme not in getproxies() or proxy_bypass(address.hostname)):
+                socket.create_connection((address.hostname, port), timeout=10).close()
+        except (OSError, ValueError) as error:
+            why = getattr(error, "strerror", None) or ("no answer" if isinstance(error, OSError) else "a bad address")
+            raise InputError(
+                f"The MLflow store at {redact(self.uri)} can't be reached ({why}). Check MLFLOW_TRACKING_URI."
+            ) from None
+
+
+def local_path(location: str) -> Path | None:
+    if location.startswith("file:"):
+        from urllib.request import url2pathname
+
+        return Path(url2pathname(urlsplit(location).path))
+    return Path(location) if os.path.isabs(location) else None  # noqa: PTH117
+
+
+def runs_page(tag: str) -> str:
+    return "runs?searchFilter=" + quote(f"tags.`{tag}` = 'yes'")
+
+
+def _save(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+def _pages(search: Any) -> Iterator[Any]:
+    page = search(max_results=PAGE)
+    yield from page
+    while page.token:
+        page = search(max_results=PAGE, page_token=page.token)
+        yield from page
+
+
+def _run(found: Any, experiment: str) -> Run:
+    info, data = found.info, found.data
+    return Run(
+        experiment, info.run_name, data.params, data.metrics, data.tags, info.run_id, info.start_time, info.artifact_uri
+    )
