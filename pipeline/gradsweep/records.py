@@ -10,6 +10,7 @@ PREPARATION = "gradsweep.preparation"
 MODEL = "gradsweep.model"  # these two are set once the artifacts are whole
 PLOTS = "gradsweep.plots"
 SWEEP = "gradsweep.sweep"  # on the run that stands for a sweep
+WRITER = "gradsweep.writer"  # host:process
 RETRAINS = "gradsweep.retrains"
 
 

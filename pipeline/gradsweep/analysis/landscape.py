@@ -56,7 +56,11 @@ def choose_axes(
     )
     picked = [wanted[option] if option in wanted else next(others, None) for option in ("--x", "--y")]
     suffix = f" ({classes[output]})" if len(weights) > 1 else ""
-    return [Axis(output, i, names[i] + suffix) for i in picked if i is not None]
+    return [
+        Axis(output, i, "weight of " * (i < len(preparation.names)) + names[i] + suffix)
+        for i in picked
+        if i is not None
+    ]
 
 
 def span(values: np.ndarray, fitted: float, unit: float, points: int) -> np.ndarray:
@@ -104,7 +108,7 @@ class Descent:
 
 def before_and_after(prepared: Prepared, settings: Settings, l2: float, axes: list[Axis]) -> list[Descent]:
     """On the features as they are in the table, and standardised."""
-    prepared = _sampled(prepared, GRID_WORK / 3000)
+    prepared = _sampled(prepared, GRID_WORK / 5000)
     preparation, part = prepared.preparation, prepared.parts["train"]
     raw = part.x * preparation.scales + preparation.centres
     standard = (raw - np.multiply(preparation.means, settings.train.intercept)) / np.where(
@@ -114,10 +118,12 @@ def before_and_after(prepared: Prepared, settings: Settings, l2: float, axes: li
     for x in (raw, standard):
         problem = replace(prepared, parts={"train": Part(x, part.y, part.lines)})
         objective = train.objective(problem, settings)
-        budget = int(np.clip(GRID_WORK / 5 / _cost_of_step(objective), 100, GD_STEPS))
+        budget = int(float(f"{np.clip(GRID_WORK / 5 / _cost_of_step(objective), 100, GD_STEPS):.1g}"))
         (fit,) = core.fit(objective, [core.Setting("gd", None, l2, budget, GD_TOLERANCE)])
         best = core.from_parameters(core.optimum(objective, np.array([l2]))[0], objective)
-        spans = [span(fit.path[:, a.output, a.feature], best[0, a.output, a.feature], 0, 31) for a in axes]
+        # Both axes have one scale, or the valley's shape would be lost.
+        reach = max(np.abs(fit.path - best)[:, axis.output, axis.feature].max() for axis in axes)
+        spans = [span(np.array(centre + reach), centre, 0, 41) for centre in (best[0][axis[:2]] for axis in axes)]
         found.append(Descent(fit, search(problem, settings, best[0], l2, axes, spans)))
     return found
 

@@ -19,7 +19,8 @@ from gradsweep.stages.encode import Encoded, encode
 from gradsweep.stages.load import from_frame
 from gradsweep.stages.scale import Moments, Part, Prepared, with_scaling
 from gradsweep.stages.split import Rows, split
-from gradsweep.sweep import plan, runner
+from gradsweep.sweep import plan
+from gradsweep.sweep.batches import results
 
 
 def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, **settings: Any) -> pd.DataFrame:
@@ -90,8 +91,7 @@ def _frame(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
 
 
 def _untracked(groups: Sequence[plan.Group]) -> dict[str, Any]:
-    batches = (batch for group in groups for batch in runner.results(group.prepared(), group.jobs))
-    return {job.identity: (trained, scores) for batch in batches for job, trained, scores in batch}
+    return {job.identity: (trained, scores) for batch in results(groups) for job, trained, scores in batch}
 
 
 def _tracked(groups: Sequence[plan.Group], project: Project) -> dict[str, Any]:
@@ -131,4 +131,4 @@ def _on_device(x: Array, encoded: Encoded, runs: list[Settings]) -> plan.Group:
 
     prepared = prepare(split(encoded, first.split))
     jobs = [replace(plan.job(prepared, replace(run, device="gpu"), (), ""), given=run) for run in runs]
-    return plan.Group(jobs, lambda: prepared)
+    return plan.Group(jobs, lambda: prepared, prepared.contest)

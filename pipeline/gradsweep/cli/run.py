@@ -54,11 +54,10 @@ def run_one(settings: Settings, project: Project, origin: str | None = None) -> 
     from gradsweep.sweep import plan, runner
     from gradsweep.tracking import entries, open_store
 
-    project.state()
     (group,) = plan.plan([settings], project)
     store = open_store(project.root)
     with progress_bar("Training") as progress:
-        done = runner.run_plan([group], store, entries.context_tags(project.root), progress)
+        done = runner.run_plan([group], store, project.state(), entries.context_tags(project.root), progress)
     (run,) = done.runs
     if origin not in (None, run.id):
         store.tag([run], {records.RETRAINS: str(origin)})

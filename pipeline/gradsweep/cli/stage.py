@@ -38,6 +38,8 @@ def _compute(stage: str, settings: Settings) -> object:
                 f"DVC watches the tables in {RAW}/, so it would miss a change to {settings.data.path}. "
                 "Copy the file there and set data.path, or use `gradsweep run`."
             )
+        if path.is_dir() and settings.engine == "ray":
+            raise InputError("DVC's stages would gather this folder on one machine. Use `gradsweep run engine=ray`.")
         return load(path, settings.data)
     if stage == "encode":
         from gradsweep.stages.encode import encode
@@ -56,6 +58,10 @@ def _compute(stage: str, settings: Settings) -> object:
 
     prepared = read("scale")
     check(prepared, settings)
+    if settings.engine == "ray":
+        from gradsweep.cluster.connection import gather, submit
+
+        return next(gather([submit(train, prepared, [settings])]))[0]
     with progress_bar("Training") as progress:
         return train(prepared, [settings], progress)[0]
 
@@ -64,40 +70,32 @@ def _evaluate(settings: Settings) -> None:
     """The one stage that writes to MLflow. A diverged run is logged, and then the stage fails."""
     from gradsweep.cli.stage_files import FOLDER, read
     from gradsweep.cli.summary import conclude
+    from gradsweep.core.loop import unwatched
     from gradsweep.records import member_tag
     from gradsweep.report import pictures
     from gradsweep.stages.evaluate import evaluate
-    from gradsweep.sweep.plan import job
+    from gradsweep.sweep.batches import Result
+    from gradsweep.sweep.plan import Group, job
+    from gradsweep.sweep.runner import run_plan
     from gradsweep.tracking import open_store
-    from gradsweep.tracking.entries import Recorder, context_tags
+    from gradsweep.tracking.entries import context_tags
 
     project = Project(Path(os.environ.get("DVC_ROOT", ".")).resolve())  # a queued experiment runs in a copy
     prepared, trained = read("scale"), read("train")
     (scores,) = evaluate(prepared, [trained])
-    store, experiment = open_store(project.root), settings.tracking.experiment
-    mine = job(prepared, settings, (), settings.data.path)
-    run = (
-        store.find(experiment, prepared.contest, [mine.identity]).get(mine.identity)
-        if settings.tracking.resume
-        else None
-    )
-    reused, tags = run is not None, context_tags(project.root)
-    if run is None:
-        recorder = Recorder(prepared, tags)
-        recorder.share(store, experiment)
-        entry = recorder.entry(mine.settings, mine.identity, mine.name, trained, scores)
-        store.write([entry], settings.tracking.resume)
-        run = entry.run
+    store = open_store(project.root)
+    mine, tags = job(prepared, settings, (), settings.data.path), context_tags(project.root)
     if baseline := os.environ.get("DVC_EXP_BASELINE_REV"):  # the experiments on one commit are a sweep
-        sweep = f"dvc-{baseline[:7]}"
-        store.tag(
-            [run],
-            {"sweep": sweep, member_tag(sweep): "yes", "dvc.experiment": tags.get("dvc.experiment", "")},
-        )
-        project.remember("sweep", sweep)
+        tags |= {"sweep": f"dvc-{baseline[:7]}", member_tag(f"dvc-{baseline[:7]}"): "yes"}
+    group = Group([mine], lambda: prepared, prepared.contest)
+    done = run_plan([group], store, project.state(), tags, unwatched, [Result(mine, trained, scores)])
+    (run,) = done.runs
+    if baseline:
+        store.tag([run], {"dvc.experiment": tags.get("dvc.experiment", "")})
+        project.remember("sweep", tags["sweep"])
 
     plots, fit = pictures.of_run(prepared, trained), trained.fit
-    conclude(project, store, run, prepared, settings, trained, trained.device_note, reused, plots)
+    conclude(project, store, run, prepared, settings, trained, trained.device_note, bool(done.reused), plots)
     for name, image in plots.items():
         write(Path("plots/images", name), image)
     write(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradsweep.core.device import to_host
-from gradsweep.core.loop import Batch, Progress, Trace, descend, path_steps
+from gradsweep.core.loop import Batch, Progress, Trace, descend, path_steps, unwatched
 from gradsweep.core.objectives import Objective
 from gradsweep.core.optimizers import OPTIMIZERS, STABLE_RATES, lbfgs
 from gradsweep.errors import InputError
@@ -43,16 +43,15 @@ class Fit:
         return self.path[-1]
 
 
-def fit(objective: Objective, settings: Sequence[Setting], progress: Progress | None = None) -> list[Fit]:
+def fit(objective: Objective, settings: Sequence[Setting], progress: Progress = unwatched) -> list[Fit]:
     """Train every setting; those with one optimizer train together."""
     fits: dict[int, Fit] = {}
     for runs in batches(settings, objective.parameters):
 
         def advance(share: float, size: int = len(runs)) -> None:
-            if progress:
-                progress((len(fits) + share * size) / len(settings))
+            progress((len(fits) + share * size) / len(settings))
 
-        results = _fit_batch(objective, [settings[run] for run in runs], advance if progress else None)
+        results = _fit_batch(objective, [settings[run] for run in runs], advance)
         fits.update(zip(runs, results, strict=True))
     return [fits[run] for run in range(len(settings))]
 
@@ -142,7 +141,7 @@ def _rate(objective: Objective, setting: Setting) -> float:
     return 1 / curvature
 
 
-def _fit_batch(objective: Objective, settings: Sequence[Setting], progress: Progress | None) -> list[Fit]:
+def _fit_batch(objective: Objective, settings: Sequence[Setting], progress: Progress) -> list[Fit]:
     name, unit = settings[0].optimizer, objective.baseline or 1.0
     features = objective.inputs - objective.intercept
     starts = np.array([start(s, objective.outputs, features, objective.intercept) for s in settings])

@@ -20,6 +20,10 @@ PATH_POINTS = 200
 Progress = Callable[[float], object]  # is told the share of the step budget that is spent
 
 
+def unwatched(share: float) -> None:
+    """Progress that nobody follows."""
+
+
 class Batch(NamedTuple):
     """One entry for each run."""
 
@@ -38,7 +42,7 @@ class Trace(NamedTuple):
     path: np.ndarray  # the weights at those steps
 
 
-def descend(objective: Objective, optimizer: Optimizer, batch: Batch, progress: Progress | None = None) -> list[Trace]:
+def descend(objective: Objective, optimizer: Optimizer, batch: Batch, progress: Progress = unwatched) -> list[Trace]:
     # Runs that differ only in when they stop follow one trajectory.
     keys = np.column_stack([batch.rate, batch.l2, batch.start])
     leaders: dict[bytes, int] = {}
@@ -86,8 +90,7 @@ def descend(objective: Objective, optimizer: Optimizer, batch: Batch, progress: 
                 live, keep = live[needed], objective.device.put(needed)
                 at, memory = Point(*(part[keep] for part in at)), tuple(part[keep] for part in memory)
                 on, gap = _landscape(objective, optimizer, batch, first_runs[live])
-            if progress:
-                progress(1 - (batch.budget[pending] - step).sum() / max(1, batch.budget.sum()))
+            progress(1 - (batch.budget[pending] - step).sum() / max(1, batch.budget.sum()))
     return [traces[run] for run in range(len(keys))]
 
 

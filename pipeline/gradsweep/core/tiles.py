@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -45,21 +46,20 @@ class TiledLogLoss:
         self.sizes = np.array([len(rows) for rows in pieces])
         self.labels = np.array([y[rows[0]] for rows in pieces], np.int64)
         self.shares = shares
-        self.outputs = 1 if len(shares) == 2 else len(shares)
-        self.threads = min(thread_count(), len(pieces))
-        block = max(1, BLOCK // self.outputs) * self.outputs
-        shapes = (block, size), (block, self.tiles.shape[1]), (2, size)
-        self.rooms = [[_aligned(shape, precision) for shape in shapes] for _ in range(self.threads)]
+        outputs = 1 if len(shares) == 2 else len(shares)
+        self.block = max(1, BLOCK // outputs) * outputs
 
     def __call__(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flat = np.ascontiguousarray(weights.reshape(-1, self.tiles.shape[1]), self.tiles.dtype)
-        threads = max(1, min(self.threads, self.tiles.size * len(flat) // THREAD_WORK))
+        worthwhile = min(len(self.tiles), self.tiles.size * len(flat) // THREAD_WORK)
+        threads = min(worthwhile, thread_count()) if worthwhile > 1 else 1
 
         def share(thread: int) -> tuple[np.ndarray, np.ndarray]:
             part = slice(len(self.tiles) * thread // threads, len(self.tiles) * (thread + 1) // threads)
             cost, gradient = np.zeros(len(weights)), np.zeros(flat.shape)
             tiles = self.tiles[part], self.sizes[part], self.labels[part]
-            pass_over(*tiles, self.shares, flat, *self.rooms[thread], cost, gradient)
+            room = _room(threading.get_ident(), self.block, *self.tiles.shape[1:], self.tiles.dtype.name)
+            pass_over(*tiles, self.shares, flat, *room, cost, gradient)
             return cost, gradient.reshape(weights.shape)
 
         if threads == 1:
@@ -71,6 +71,12 @@ class TiledLogLoss:
                 cost += other_cost
                 gradient += other_gradient
         return cost, gradient
+
+
+@functools.lru_cache(256)
+def _room(thread: int, block: int, inputs: int, rows: int, precision: str) -> list[np.ndarray]:
+    """One thread's room for logits, their gradient, and softmax's sums."""
+    return [_aligned(shape, precision) for shape in ((block, rows), (block, inputs), (2, rows))]
 
 
 def _aligned(shape: tuple[int, ...], precision: str) -> np.ndarray:

@@ -173,7 +173,9 @@ function scaling() {
   data.scaling.forEach(({ grid, path, steps, arrived, rate }, i) => {
     const title = `${["As in the table", "Standardised"][i]}: ${arrived ? "" : "more than "}${steps.toLocaleString("en")} step${steps === 1 ? "" : "s"} at rate ${show(rate, 2)}`;
     const [ground, lowest] = terrain(grid);
-    draw(`scaling-${i}`, title, [ground, ...(path.length > 1 ? [trail(path, RED)] : []), lowest], ...gridAxes(grid));
+    const [xaxis, yaxis] = gridAxes(grid), isFlat = path.length === 1;
+    const square = isFlat ? {} : { scaleanchor: "x", constrain: "domain" };
+    draw(`scaling-${i}`, title, [ground, ...(isFlat ? [] : [trail(path, RED)]), lowest], { ...xaxis, constrain: "domain" }, { ...yaxis, ...square });
   });
 }
 

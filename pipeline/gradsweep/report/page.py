@@ -159,7 +159,7 @@ def _predictions(prepared: Prepared, model: Model) -> dict[str, Any]:
 
 
 def _examples(prepared: Prepared, model: Model) -> str:
-    header, *rows = curves.examples(prepared, model, 20)
+    header, *rows = curves.examples(prepared, model, 12)
     return tables.table(header, rows, "examples")
 
 

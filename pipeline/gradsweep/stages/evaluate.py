@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gradsweep.portable.preparation import Target
-from gradsweep.stages.metrics import Metrics, logits_of, measure
+from gradsweep.stages.metrics import Metrics, joined, logits_of, measure
 from gradsweep.stages.scale import Part, Prepared
 from gradsweep.stages.train import Trained
 
@@ -47,28 +47,30 @@ def evaluate(prepared: Prepared, runs: Sequence[Trained]) -> list[dict[str, floa
 
 def baseline(prepared: Prepared) -> dict[str, float]:
     """The metrics of predicting the training rows' mean, or their classes' shares."""
-    y, target = prepared.parts["train"].y, Target(prepared.preparation.target.column)
-    if prepared.classes:
-        logs = np.log(np.maximum(np.bincount(y, minlength=prepared.classes), 0.5))
-        constant = logs[1:] - logs[0] if prepared.classes == 2 else logs
+    train, classes = prepared.parts["train"], prepared.classes
+    if train.shards:
+        mean = train.shards.y.mean
     else:
-        constant = np.array([y.mean()])
-    found: dict[str, float] = {}
-    for name, part in prepared.parts.items():
-        z = np.broadcast_to(constant[None, :, None], (1, len(constant), len(part.y)))
-        found |= {f"{name}_{key}": value.item() for key, value in measure(z, part.y, target, np.array([0.5])).items()}
-    return {key: value for key, value in found.items() if math.isfinite(value)}
+        mean = np.bincount(train.y, minlength=classes) / len(train.y) if classes else train.y.mean(keepdims=True)
+    constant = mean if not classes else np.log(mean[1:] / mean[0]) if classes == 2 else np.log(mean)
+    weights = np.column_stack([np.zeros((len(constant), train.x.shape[1])), constant])
+    return {
+        f"{name}_{metric}": value.item()
+        for name, part in prepared.parts.items()
+        for metric, value in _measure(part, Target(prepared.preparation.target.column), [weights], [0.5]).items()
+        if np.isfinite(value)
+    }
 
 
 def _measure(part: Part, target: Target, weights: list[np.ndarray], thresholds: list[float]) -> Metrics:
+    if part.shards:
+        return part.shards.measure(target, np.array(weights), np.array(thresholds))
     size = max(1, LOGITS_AT_ONCE // (len(part.y) * len(weights[0])))
-    chunks = [
-        measure(
-            logits_of(np.array(weights[i : i + size]), part.x),
-            part.y,
-            target,
-            np.array(thresholds[i : i + size]),
-        )
-        for i in range(0, len(weights), size)
-    ]
-    return {metric: np.concatenate([chunk[metric] for chunk in chunks]) for metric in chunks[0]}
+    return joined(
+        [
+            measure(
+                logits_of(np.array(weights[i : i + size]), part.x), part.y, target, np.array(thresholds[i : i + size])
+            )
+            for i in range(0, len(weights), size)
+        ]
+    )

@@ -1,6 +1,7 @@
 """Stage 1: read the table's cells, without judging what they hold."""
 
 import hashlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,12 +37,15 @@ def load(path: Path, data: Data) -> Table:
     return Table(cells.drop(columns=empty), digest(path), reader.separator, reader.notes)
 
 
-def digest(path: Path) -> str:
-    parts = []
-    for each in parquet_files(path) if path.is_dir() else [path]:
-        with each.open("rb") as file:
-            parts.append(hashlib.file_digest(file, "sha256").digest())
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:32]
+def digest(path: Path, hash_each: Callable[[list[Path]], Iterable[bytes]] | None = None) -> str:
+    """Of a file, or of a folder's Parquet files, which a cluster can hash side by side."""
+    files = parquet_files(path)
+    return hashlib.sha256(b"".join(hash_each(files) if hash_each else map(file_digest, files))).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def from_frame(frame: pd.DataFrame) -> Table:

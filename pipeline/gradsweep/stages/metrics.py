@@ -28,6 +28,10 @@ def measure(z: np.ndarray, y: np.ndarray, target: Target, thresholds: np.ndarray
         return classification(log_loss, confusion(decide(z, thresholds[:, None]), y, len(target.classes)), auc)
 
 
+def joined(chunks: list[Metrics]) -> Metrics:
+    return {metric: np.concatenate([chunk[metric] for chunk in chunks]) for metric in chunks[0]}
+
+
 def regression(mse: np.ndarray, mae: np.ndarray, variance: float) -> Metrics:
     r2 = 1 - mse / (variance or np.nan)
     return {"cost": mse / 2, "mse": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": r2}

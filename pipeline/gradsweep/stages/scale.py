@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,11 @@ class Part:
     x: np.ndarray  # (rows, features), scaled
     y: np.ndarray  # in the target's own units, or class codes
     lines: np.ndarray
+    shards: Any = None  # if the rows are on a cluster, of which those above are then a sample
+
+    @property
+    def rows(self) -> int:
+        return self.shards.y.count if self.shards else len(self.y)
 
 
 @dataclass(frozen=True)
@@ -46,7 +52,7 @@ class Prepared:
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {name: len(part.y) for name, part in self.parts.items()}
+        return {name: part.rows for name, part in self.parts.items()}
 
 
 def scale(encoded: Encoded, rows: Rows, options: Encode, scaling: Scale, intercept: bool) -> Prepared:
@@ -122,6 +128,12 @@ class Moments:
         if not np.maximum(-low, high).max() <= 1e100:
             raise InputError("encode.degree makes numbers above 1e100. Lower it, or use smaller units.")
         return cls(len(x), x.mean(axis=0), np.array([column.var() for column in x.T]), low, high)
+
+    def merge(self, other: "Moments") -> "Moments":
+        share, shift = other.count / (self.count + other.count), other.mean - self.mean
+        variance = (1 - share) * self.variance + share * other.variance + share * (1 - share) * shift**2
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Moments(self.count + other.count, self.mean + share * shift, variance, low, high)
 
 
 def with_scaling(plain: Preparation, seen: Moments, method: str, intercept: bool) -> tuple[Preparation, np.ndarray]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gradsweep.core import device as devices
 from gradsweep.core import fit as core
-from gradsweep.core.loop import Progress
+from gradsweep.core.loop import Progress, unwatched
 from gradsweep.core.objectives import Objective, from_rows
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
@@ -50,18 +50,17 @@ def check(prepared: Prepared, settings: Settings) -> None:
         devices.choose(settings.device, 0)
 
 
-def train(prepared: Prepared, runs: Sequence[Settings], progress: Progress | None = None) -> list[Trained]:
+def train(prepared: Prepared, runs: Sequence[Settings], progress: Progress = unwatched) -> list[Trained]:
     """The runs must agree in `shared`."""
     rows, features = prepared.sizes["train"], len(prepared.preparation.scales)
     work = (rows * max(1, prepared.classes - 1) if prepared.classes else min(rows, features)) * features
-    device = devices.choose(runs[0].device, work * len(runs))
+    device = devices.choose("cpu" if prepared.parts["train"].shards else runs[0].device, work * len(runs))
     problems = [prepared, *prepared.folds]
     fits = []
     for done, problem in enumerate(problems):
 
         def advance(share: float, done: int = done) -> None:
-            if progress:
-                progress((done + share) / len(problems))
+            progress((done + share) / len(problems))
 
         settings = [to_core(run.train, problem.classes, problem.sizes["train"]) for run in runs]
         fits.append(core.fit(objective(problem, runs[0], device), settings, advance))
@@ -82,6 +81,8 @@ def finish(
 
 def objective(prepared: Prepared, settings: Settings, device: devices.Device = devices.CPU) -> Objective:
     part = prepared.parts["train"]
+    if part.shards:
+        return part.shards.objective(settings, part.x.shape[1])
     return from_rows(
         part.x,
         prepared.preparation.target.fitted(part.y),

@@ -34,6 +34,7 @@ class Job:
 class Group:
     jobs: list[Job]
     prepared: Callable[[], Prepared]
+    contest: str
 
 
 def plan(runs: Sequence[Settings], project: Project, table: Table | None = None) -> list[Group]:
@@ -58,9 +59,8 @@ def plan(runs: Sequence[Settings], project: Project, table: Table | None = None)
         room -= sum(part.x.nbytes for each in [prepared, *prepared.folds] for part in each.parts.values())
         # Past a quarter of the memory, a preparation is made again when its turn comes.
         keep = room > 0 or len(by_preparation) == 1
-        groups.append(
-            Group(jobs, functools.partial(_same, prepared) if keep else functools.partial(prepare, members[0]))
-        )
+        again = functools.partial(_same, prepared) if keep else functools.partial(prepare, members[0])
+        groups.append(Group(jobs, again, prepared.contest))
     if room > 0 or len(groups) == 1:
         read.cache_clear()
         typed.cache_clear()

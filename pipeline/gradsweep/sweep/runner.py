@@ -1,24 +1,22 @@
-"""Train what a plan needs and the store lacks, a batch at a time, and log each batch as it ends."""
+"""Train what a plan needs and the store lacks, and log each batch as it ends."""
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from gradsweep.core import fit
 from gradsweep.core.loop import Progress
+from gradsweep.errors import InputError
+from gradsweep.project import write
 from gradsweep.ranking import grouped
 from gradsweep.records import Run
-from gradsweep.stages import train
-from gradsweep.stages.evaluate import evaluate
-from gradsweep.stages.scale import Prepared
-from gradsweep.stages.train import Trained
+from gradsweep.sweep.batches import Result, results
 from gradsweep.sweep.plan import Group, Job
 from gradsweep.tracking.client import Store
-from gradsweep.tracking.entries import Recorder
+from gradsweep.tracking.entries import Recorder, pack, unpack
 
-BATCH_RUNS = 500  # an interruption loses at most one batch
-
-Result = tuple[Job, Trained, dict[str, float]]
+Key = tuple[str, str]  # a run's experiment and identity
 
 
 @dataclass(frozen=True)
@@ -29,71 +27,70 @@ class Done:
     device_note: str
 
 
-def run_plan(groups: Sequence[Group], store: Store, tags: Mapping[str, str], progress: Progress) -> Done:
-    """`tags` go on every new run; those that name a sweep go on reused runs too."""
-    total = sum(len(group.jobs) for group in groups)
-    runs: dict[tuple[str, str], Run] = {}
-    homes: dict[str, Group] = {}
-    reused, note, passed = 0, "", 0
-    lasting = {key: value for key, value in tags.items() if key.startswith("sweep")}
-    for group in groups:
-        prepared = group.prepared()
-        recorder = Recorder(prepared, tags)
+def run_plan(
+    groups: Sequence[Group],
+    store: Store,
+    state: Path,
+    tags: Mapping[str, str],
+    progress: Progress,
+    ready: Iterable[Result] = (),
+) -> Done:
+    """`tags` go on every new run, and those that name a sweep on reused runs too. `ready` need no training.
+
+    If the store fails, training goes on, and the results wait in `state` for the same command to log them.
+    """
+    homes: dict[Key, int] = {}
+    runs: dict[Key, Run] = {}
+    missing = [replace(group, jobs=[]) for group in groups]
+    at_hand, waiting = {_key(result.job): result for result in ready}, state / "unlogged"
+    for position, group in enumerate(groups):
         for jobs in grouped(group.jobs, lambda job: job.settings.tracking):
-            experiment, resume = jobs[0].settings.tracking.experiment, jobs[0].settings.tracking.resume
-            wanted = {job.identity: job for job in jobs if (experiment, job.identity) not in runs}
-            found = store.find(experiment, prepared.contest, list(wanted)) if resume and wanted else {}
-            missing = [job for identity, job in wanted.items() if identity not in found]
-            reused += len(found)
-            passed += len(jobs) - len(missing)
-            if missing:
-                recorder.share(store, experiment)
-            advance = functools.partial(_advance, progress, passed / total, len(missing) / total)
-            for batch in results(prepared, missing, advance):
-                entries = [
-                    recorder.entry(j.settings, j.identity, j.name, trained, scores) for j, trained, scores in batch
-                ]
-                store.write(entries, resume)
-                found |= {job.identity: entry.run for (job, _, _), entry in zip(batch, entries, strict=True)}
-                note = batch[0][1].device_note
-            passed += len(missing)
-            store.tag(list(found.values()), lasting)
-            runs |= {(experiment, identity): found[identity] for identity in wanted}
-            homes |= {run.id: group for run in found.values()}
-    return Done(list(runs.values()), homes, reused, note)
+            options, wanted = jobs[0].settings.tracking, {job.identity: job for job in jobs if _key(job) not in homes}
+            store.experiment(options.experiment)
+            found = store.find(options.experiment, group.contest, list(wanted)) if options.resume and wanted else {}
+            for identity, job in wanted.items():
+                homes[_key(job)] = position
+                if identity in found:
+                    runs[_key(job)] = found[identity]
+                elif options.resume and (waiting / identity).exists():
+                    stored = unpack((waiting / identity).read_bytes())
+                    at_hand[_key(job)] = Result(job, stored.trained, stored.scores)
+                elif _key(job) not in at_hand:
+                    missing[position].jobs.append(job)
+    reused = len(runs)
+
+    @functools.lru_cache(8)
+    def recorder(position: int, experiment: str) -> Recorder:
+        return Recorder(groups[position].prepared(), tags, store, experiment)
+
+    def log(batch: list[Result]) -> None:
+        keys = [_key(result.job) for result in batch]
+        entries = [
+            recorder(homes[key], key[0]).entry(job.settings, job.identity, job.name, trained, scores)
+            for key, (job, trained, scores) in zip(keys, batch, strict=True)
+        ]
+        store.write(entries, all(result.job.settings.tracking.resume for result in batch))
+        runs.update((key, entry.run) for key, entry in zip(keys, entries, strict=True))
+        for _, identity in keys if waiting.exists() else ():
+            (waiting / identity).unlink(missing_ok=True)
+
+    failure, kept, note = None, 0, ""
+    unlogged = [result for key, result in at_hand.items() if key not in runs]
+    for batch in filter(None, itertools.chain([unlogged], results(missing, progress))):
+        note = batch[0].trained.device_note
+        try:
+            if failure is None:
+                log(batch)
+        except InputError as error:
+            failure = error
+        for job, trained, scores in batch if failure else ():
+            write(waiting / job.identity, pack(job.settings, trained, "", scores))
+            kept += 1
+    if failure:
+        raise InputError(f"{failure} The results of {kept:,} runs are kept, and the same command will log them.")
+    store.tag(list(runs.values()), {key: value for key, value in tags.items() if key.startswith("sweep")})
+    return Done([runs[key] for key in homes], {runs[key].id: groups[at] for key, at in homes.items()}, reused, note)
 
 
-def results(prepared: Prepared, jobs: Sequence[Job], progress: Progress | None = None) -> Iterator[list[Result]]:
-    """Trained and measured, a batch at a time."""
-    if jobs and jobs[0].settings.engine == "ray":
-        from gradsweep.cluster.engine import results as on_cluster
-
-        yield from on_cluster(prepared, jobs, progress)
-        return
-    done = 0
-    for batch in batches(prepared, jobs, BATCH_RUNS):
-        advance = progress and functools.partial(_advance, progress, done / len(jobs), len(batch) / len(jobs))
-        yield run_batch(prepared, batch, advance)
-        done += len(batch)
-
-
-def run_batch(prepared: Prepared, jobs: Sequence[Job], progress: Progress | None = None) -> list[Result]:
-    trained = train.train(prepared, [job.settings for job in jobs], progress)
-    return list(zip(jobs, trained, evaluate(prepared, trained), strict=True))
-
-
-def batches(prepared: Prepared, jobs: Sequence[Job], most: int) -> Iterator[list[Job]]:
-    """Jobs that can train together and fit in memory, with those that share a trajectory side by side."""
-    parameters = (len(prepared.preparation.scales) + 1) * max(1, prepared.classes - (prepared.classes == 2))
-    for alike in grouped(jobs, lambda job: train.shared(job.settings)):
-        trajectories = grouped(alike, lambda job: replace(job.settings.train, iterations=0, tolerance=0))
-        ordered = [job for each in trajectories for job in each]
-        settings = [train.to_core(job.settings.train, prepared.classes, 1) for job in ordered]
-        for positions in fit.batches(settings, parameters * (1 + len(prepared.folds))):
-            yield from (
-                [ordered[i] for i in positions[first : first + most]] for first in range(0, len(positions), most)
-            )
-
-
-def _advance(progress: Callable[[float], object], start: float, length: float, share: float) -> None:
-    progress(start + length * share)
+def _key(job: Job) -> Key:
+    return job.settings.tracking.experiment, job.identity

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gradsweep.core.loop import Progress
+from gradsweep.core.loop import Progress, unwatched
 from gradsweep.project import Project
 from gradsweep.ranking import Board, rank, varied
 from gradsweep.records import member_tag
@@ -25,12 +25,11 @@ class Sweep:
     notes: list[str]
 
 
-def track(groups: Sequence[Group], project: Project, store: Store, progress: Progress = lambda share: None) -> Sweep:
-    project.state()
+def track(groups: Sequence[Group], project: Project, store: Store, progress: Progress = unwatched) -> Sweep:
     runs = [job.given for group in groups for job in group.jobs]
     name = showcase.sweep_name(groups, varied(flatten(run) for run in runs))
     tags = context_tags(project.root) | {"sweep": name, member_tag(name): "yes"}
-    done = run_plan(groups, store, tags, progress)
+    done = run_plan(groups, store, project.state(), tags, progress)
     boards, notes = rank(done.runs, runs[0].rank_by), [done.device_note]
     winners = [board.best for board in boards if board.best]
     for best in winners[:FEATURED_GROUPS]:

@@ -13,9 +13,10 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from gradsweep.errors import InputError
-from gradsweep.records import CONTEST, IDENTITY, Entry, Run, redact
+from gradsweep.records import CONTEST, IDENTITY, WRITER, Entry, Run, redact
 
 PAGE = 1000
+WRITING_SECONDS = 120
 REQUESTS_AT_ONCE = 4
 EXPERIMENT_TAGS = {
     "mlflow.experimentKind": "custom_model_development",  # opens the UI's training view
@@ -45,6 +46,8 @@ class Store:
             yield
         except Exception as error:
             origin = type(error).__module__.partition(".")[0]
+            if isinstance(error, ImportError) and self.uri.startswith("postgresql"):
+                raise InputError(f"{error}. For PostgreSQL, run `uv sync --extra postgres`.") from None
             if origin not in ("mlflow", "sqlalchemy", "sqlite3", "requests", "urllib3", "alembic"):
                 raise
             cause = str(error).strip().partition("\n")[0]
@@ -97,12 +100,11 @@ class Store:
         wanted, found = set(identities), {}
         query = (IDENTITY, identities[0]) if len(wanted) == 1 else (CONTEST, contest)
         for status, run in self._search([experiment], *query):
-            if run.tags[IDENTITY] in wanted and status == "RUNNING":
-                with self.errors():
-                    self.client.set_terminated(run.id, "KILLED")
-                    self.client.delete_run(run.id)
-            elif run.tags[IDENTITY] in wanted:
+            if run.tags[IDENTITY] in wanted and status != "RUNNING":
                 found[run.tags[IDENTITY]] = run
+            elif run.tags[IDENTITY] in wanted and _is_abandoned(run):
+                with self.errors():
+                    self.client.delete_run(run.id)
         return found
 
     def search(self, tag: str, value: str | None = None) -> list[Run]:
@@ -209,6 +211,16 @@ def local_path(location: str) -> Path | None:
 
 def runs_page(tag: str) -> str:
     return "runs?searchFilter=" + quote(f"tags.`{tag}` = 'yes'")
+
+
+def _is_abandoned(run: Run) -> bool:
+    """Whether no other command can still be writing this run."""
+    import psutil
+
+    host, _, process = run.tags.get(WRITER, ":0").rpartition(":")
+    if time.time() - run.start_time / 1000 > WRITING_SECONDS:
+        return True
+    return host == socket.gethostname() and (int(process) == os.getpid() or not psutil.pid_exists(int(process)))
 
 
 def _save(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -9,6 +9,7 @@ import math
 import os
 import re
 import shlex
+import socket
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -21,7 +22,7 @@ from gradsweep.core.fit import Fit
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation
-from gradsweep.records import CONTEST, IDENTITY, PREPARATION, Dataset, Entry, Run, redact
+from gradsweep.records import CONTEST, IDENTITY, PREPARATION, WRITER, Dataset, Entry, Run, redact
 from gradsweep.settings import Settings, flatten, parse, text, to_tree
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
@@ -33,23 +34,20 @@ LOGGED_WEIGHTS = 36
 
 
 class Recorder:
-    """Makes the entries of the runs that share a preparation."""
+    """Makes the entries of the runs that share a preparation, which it stores once, beside the experiment's runs."""
 
-    def __init__(self, prepared: Prepared, tags: Mapping[str, str]) -> None:
+    def __init__(self, prepared: Prepared, tags: Mapping[str, str], store: Store, experiment: str) -> None:
         self.prepared = prepared
-        self.json = json.dumps(prepared.preparation.to_dict(), ensure_ascii=False).encode()
-        self.file = f"preparations/{hashlib.sha256(self.json).hexdigest()[:16]}.json"
-        self.tags = {**tags, CONTEST: prepared.contest, PREPARATION: self.file}
+        shared = json.dumps(prepared.preparation.to_dict(), ensure_ascii=False).encode()
+        file = f"preparations/{hashlib.sha256(shared).hexdigest()[:16]}.json"
+        store.put(store.experiment(experiment)[1], {file: shared})
+        self.tags = {**tags, CONTEST: prepared.contest, PREPARATION: file}
         classes, names = prepared.preparation.target.classes, prepared.preparation.names
         suffixes = [f"/{_legal(label)}" for label in classes] if len(classes) > 2 else [""]
         self.shown = min(len(names), max(1, LOGGED_WEIGHTS // len(suffixes)))
         stems = [f"weight/{_legal(name)}" for name in names[: self.shown]] + ["intercept"]
         constant = [f"weight/{_legal(name)}" for name in prepared.preparation.constant[: self.shown]]
         self.keys = _distinct([stem + suffix for each in (stems, constant) for suffix in suffixes for stem in each])
-
-    def share(self, store: Store, experiment: str) -> None:
-        """Store the preparation once, beside the experiment's runs."""
-        store.put(store.experiment(experiment)[1], {self.file: self.json})
 
     def entry(self, settings: Settings, identity: str, name: str, trained: Trained, scores: dict[str, float]) -> Entry:
         fit = trained.fit
@@ -69,7 +67,7 @@ class Recorder:
         run = Run(settings.tracking.experiment, name[:250], params, finite, tags)
         path = settings.data.path
         dataset = Dataset(PurePosixPath(path).name[:250], self.prepared.digest, json.dumps({"uri": path}))
-        return Entry(run, curve, {DESCENT: _pack(settings, trained, self.prepared.digest)}, dataset)
+        return Entry(run, curve, {DESCENT: pack(settings, trained, self.prepared.digest, scores)}, dataset)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,15 +75,21 @@ class Stored:
     settings: Settings
     trained: Trained
     digest: str  # of its table
+    scores: dict[str, float]
 
 
 def restore(store: Store, run: Run) -> Stored:
-    with np.load(io.BytesIO(store.fetch(run.artifact_uri, DESCENT))) as arrays:
+    return unpack(store.fetch(run.artifact_uri, DESCENT))
+
+
+def unpack(packed: bytes) -> Stored:
+    with np.load(io.BytesIO(packed)) as arrays:
         about = json.loads(arrays["about"].tobytes())
         if about["format"] != FORMAT:
-            raise InputError(f"Run {run.id} has format {about['format']}, which needs a newer gradsweep.")
+            raise InputError(f"That run has format {about['format']}, which needs a newer gradsweep.")
         fit = Fit(costs=arrays["costs"], steps=arrays["steps"], path=arrays["path"], **about["fit"])
-    return Stored(parse(about["settings"]), Trained(fit, about["threshold"], about["device"], "", []), about["digest"])
+    trained = Trained(fit, about["threshold"], about["device"], "", [])
+    return Stored(parse(about["settings"]), trained, about["digest"], about["scores"])
 
 
 def restore_model(store: Store, run: Run, stored: Stored) -> Model:
@@ -114,7 +118,7 @@ def context_tags(root: Path) -> dict[str, str]:
             "mlflow.source.git.commit": commit,
             "mlflow.source.git.dirty": text(bool(changes or experiment)),
         }
-    return tags | {"gradsweep.command": redact(command)[:500]}
+    return tags | {"gradsweep.command": redact(command)[:500], WRITER: f"{socket.gethostname()}:{os.getpid()}"}
 
 
 def _git(root: Path, *arguments: str) -> str:
@@ -125,12 +129,13 @@ def _git(root: Path, *arguments: str) -> str:
     return done.stdout.decode(errors="replace").strip()
 
 
-def _pack(settings: Settings, trained: Trained, digest: str) -> bytes:
+def pack(settings: Settings, trained: Trained, digest: str, scores: dict[str, float]) -> bytes:
     fit = trained.fit
     about = {
         "format": FORMAT,
         "settings": to_tree(settings),
         "digest": digest,
+        "scores": scores,
         "threshold": trained.threshold,
         "device": trained.device,
         "fit": {key: value for key, value in vars(fit).items() if not isinstance(value, np.ndarray)},

@@ -1,0 +1,114 @@
+"""Many rows: the preparation of a table that the driver never holds.
+
+Types, levels and medians come from a seeded sample, to which every column's extremes and levels are added.
+The scaling comes from all the training rows.
+"""
+
+import functools
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from gradsweep.cluster import blocks
+from gradsweep.cluster.connection import connect, gather, submit
+from gradsweep.cluster.shards import Shards
+from gradsweep.errors import InputError
+from gradsweep.portable.cells import UnreadableCell
+from gradsweep.portable.preparation import Preparation
+from gradsweep.settings import Settings
+from gradsweep.stages.column_types import explain
+from gradsweep.stages.encode import encode
+from gradsweep.stages.load import Table, digest, file_digest
+from gradsweep.stages.reading.files import parquet_files
+from gradsweep.stages.scale import Moments, Part, Prepared, learn, with_scaling
+
+SAMPLE_CELLS = 2**21
+LEVELS = 300  # a column with more distinct values adds only its extremes to the sample
+
+
+def prepare_shards(folder: Path, run: Settings) -> Prepared:
+    if run.split.folds or run.split.time is not None or run.split.group is not None:
+        raise InputError("A folder of Parquet files on Ray takes no split.folds, split.time or split.group.")
+    ray, files = connect(), parquet_files(folder)
+    table_digest = digest(folder, lambda paths: gather([submit(file_digest, path) for path in paths]))
+    raw, rows = blocks.read(files)
+
+    drawn, unusual = [], pd.DataFrame()
+    for some, notable in gather([submit(_sample, block, run, rows) for block in raw]):
+        drawn.append(some)
+        unusual = _notable(pd.concat([unusual, notable]).sort_index())
+    sample = pd.concat(drawn).sort_index()
+    train = pd.concat([sample[blocks.part_of(sample.index, run.split) == 0], unusual]).sort_index()
+    encoded = encode(
+        Table(train[~train.index.duplicated()], "", "", []), replace(run.data, check_totals=False), run.model
+    )
+    plain, treatment = learn(encoded, encoded.typed, encoded.y, run.encode, None)
+
+    shared = ray.put(plain)
+    moments = filter(None, gather([submit(_moments, block, shared, run) for block in raw]))
+    preparation, _ = with_scaling(
+        plain, functools.reduce(Moments.merge, moments), run.scale.method, run.train.intercept
+    )
+    shared, parts = ray.put(preparation), {}
+    for position, name in enumerate(blocks.PARTS):
+        if position and not (run.split.validation_size, run.split.test_size)[position - 1]:
+            continue
+        shards = Shards.of([submit(_block_part, block, shared, run, position) for block in raw], preparation.target)
+        if len((shown := _part(sample, preparation, run, position)).y):
+            parts[name] = replace(shown, shards=shards)
+    unused = rows - sum(part.rows for part in parts.values())
+    notes = ["Rows were split by a seeded hash of their numbers. The plots and examples show a sample of them."]
+    notes += [f"Left out {unused:,} rows that were skipped or have no target."] * bool(unused)
+    contest = hashlib.sha256(repr((table_digest, encoded.target, run.split, unused)).encode()).hexdigest()[:12]
+    return Prepared(preparation, parts, [], treatment, notes, table_digest, contest)
+
+
+def _sample(block: pa.Table, run: Settings, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    frame = blocks.cells(block, run.data.skip_lines)
+    drawn = blocks.uniform(frame.index, run.split.seed, 2) < max(10_000, SAMPLE_CELLS / frame.shape[1]) / rows
+    return frame[drawn], _notable(frame[blocks.part_of(frame.index, run.split) == 0])
+
+
+def _notable(frame: pd.DataFrame) -> pd.DataFrame:
+    """The first row with each column's extremes and levels, so that the sample misses no class or rare flag."""
+    lines = set()
+    for _, column in frame.items():
+        known = column.dropna()
+        if len(known) and pd.api.types.is_numeric_dtype(known):
+            lines |= {known.idxmin(), known.idxmax()}
+        if known.iloc[: 10 * LEVELS].nunique() <= LEVELS:
+            lines |= set(known.drop_duplicates().index[:LEVELS])
+    return frame.loc[sorted(lines)]
+
+
+def _typed(
+    frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The typed columns and the target of one part's rows."""
+    frame, target = frame[blocks.part_of(frame.index, run.split) == position], preparation.target.column
+    try:
+        y = replace(target, kind="ordinal" if target.levels else "number").read(
+            frame[target.name], preparation.missing, False
+        )
+        typed = preparation.read(frame[~np.isnan(y)])
+    except UnreadableCell as error:
+        raise explain(error, 'Mend it, or if it means "missing", add it to data.missing.') from None
+    return typed, y[~np.isnan(y)].astype(np.int64 if target.levels else float)
+
+
+def _moments(block: pa.Table, plain: Preparation, run: Settings) -> Moments | None:
+    typed, y = _typed(blocks.cells(block, run.data.skip_lines), plain, run, 0)
+    return Moments.of(plain.unscaled(typed)) if len(y) else None
+
+
+def _part(frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int) -> Part:
+    typed, y = _typed(frame, preparation, run, position)
+    return Part(preparation.matrix(typed), y, typed.index.to_numpy())
+
+
+def _block_part(block: pa.Table, preparation: Preparation, run: Settings, position: int) -> Part:
+    return _part(blocks.cells(block, run.data.skip_lines), preparation, run, position)
