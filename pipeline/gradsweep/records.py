@@ -2,7 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from gradsweep.settings import Settings
 
 IDENTITY = "gradsweep.identity"
 CONTEST = "gradsweep.contest"
@@ -16,6 +18,16 @@ RETRAINS = "gradsweep.retrains"
 
 def member_tag(sweep: str) -> str:
     return f"sweep.{sweep}"
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run that is planned."""
+
+    settings: Settings
+    resolved: dict[str, Any]  # its dotted keys, with the target's name and the model that `auto` chose
+    identity: str
+    name: str
 
 
 class Dataset(NamedTuple):

@@ -209,6 +209,7 @@ def _fields(kind: Any, prefix: str = "") -> Iterable[tuple[str, Rule]]:
 RULES = dict(_fields(Settings))
 GROUPS = tuple(each.name for each in dataclasses.fields(Settings) if not each.metadata)
 DEFAULTS = Settings()
+ALSO_CALLED = {"lr": "learning_rate", "epochs": "iterations", "steps": "iterations", "max_iter": "iterations"}
 
 
 def convert(key: str, value: Any) -> Any:
@@ -224,7 +225,8 @@ def convert(key: str, value: Any) -> Any:
 def unknown_key(key: str) -> str:
     if key in GROUPS:
         return f"{key} is a group of settings, such as {next(k for k in RULES if k.startswith(key))}."
-    endings = [known for known in RULES if known.endswith("." + key.rpartition(".")[2])]
+    name = key.rpartition(".")[2]
+    endings = [known for known in RULES if known.endswith("." + ALSO_CALLED.get(name, name))]
     near = difflib.get_close_matches(key, endings or RULES, 1, 0 if endings else 0.6)
     return f"There is no setting {key}. " + (f"Did you mean {near[0]}?" if near else "See gradsweep run --help.")
 

@@ -40,6 +40,7 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
         raise InputError("A key of the grid has no values.")
     frame, target = _frame(X, y)
     base = update(DEFAULTS, {"data.path": "(in memory)", "data.target": target} | _dotted(fixed))
+    base = replace(base, device="gpu") if is_on_gpu(X) and base.device in ("auto", "cpu") else base
     runs = [update(base, _dotted(choice)) for choice in choices]
 
     project, table = Project.find(), from_frame(frame)
@@ -62,7 +63,7 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
             record = {"outcome": fit.outcome, "steps": len(fit.costs) - 1, "cost": fit.costs[-1], **columns}
             model = None if fit.outcome == "diverged" else trained.model(prepared)
             records.append(
-                chosen[job.given] | record | {"group": prepared.contest, "cost_history": fit.costs, "model": model}
+                chosen[job.settings] | record | {"group": prepared.contest, "cost_history": fit.costs, "model": model}
             )
     result = pd.DataFrame(records)
     result["group"] = pd.factorize(result["group"])[0] + 1
@@ -130,5 +131,5 @@ def _on_device(x: Array, encoded: Encoded, runs: list[Settings]) -> plan.Group:
         return Prepared(preparation, parts, folds, {}, [], encoded.digest, contest)
 
     prepared = prepare(split(encoded, first.split))
-    jobs = [replace(plan.job(prepared, replace(run, device="gpu"), (), ""), given=run) for run in runs]
+    jobs = [plan.job(prepared, run) for run in runs]
     return plan.Group(jobs, lambda: prepared, prepared.contest)

@@ -84,7 +84,7 @@ def _evaluate(settings: Settings) -> None:
     prepared, trained = read("scale"), read("train")
     (scores,) = evaluate(prepared, [trained])
     store = open_store(project.root)
-    mine, tags = job(prepared, settings, (), settings.data.path), context_tags(project.root)
+    mine, tags = job(prepared, settings), context_tags(project.root)
     if baseline := os.environ.get("DVC_EXP_BASELINE_REV"):  # the experiments on one commit are a sweep
         tags |= {"sweep": f"dvc-{baseline[:7]}", member_tag(f"dvc-{baseline[:7]}"): "yes"}
     group = Group([mine], lambda: prepared, prepared.contest)

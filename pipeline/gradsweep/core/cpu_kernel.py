@@ -47,17 +47,24 @@ def _exp_for(x: Any) -> Any:
 
 
 @njit(inline="always", **FLAGS)
+def _log_sum(totals: np.ndarray, rows: int) -> float:
+    """Σ log(total), with one log for all."""
+    product = 1.0
+    for i in range(rows):
+        product *= totals[i]
+    return math.log(product)
+
+
+@njit(inline="always", **FLAGS)
 def _logistic_rows(z: np.ndarray, rows: int, label: int, scratch: np.ndarray) -> float:
-    """Overwrite one run's logits (1, tile) with slopes and return the summed loss, with one log for all."""
-    logits, sign = z[0], z.dtype.type(2 * label - 1)
-    excess_sum, product = 0.0, 1.0
+    """Overwrite one run's logits (1, tile) with slopes, and return the summed loss."""
+    logits, totals, sign, excess_sum = z[0], scratch[0], z.dtype.type(2 * label - 1), z.dtype.type(0)
     for i in range(rows):
         margin = sign * logits[i]
-        excess, total, slope = _logistic(margin, _exp(-abs(margin)))
+        excess, totals[i], slope = _logistic(margin, _exp(-abs(margin)))
         excess_sum += excess
-        product *= total
         logits[i] = sign * slope
-    return excess_sum + math.log(product)
+    return excess_sum + _log_sum(totals, rows)
 
 
 @njit(inline="always", **FLAGS)
@@ -69,7 +76,7 @@ def _softmax_rows(z: np.ndarray, rows: int, label: int, scratch: np.ndarray) -> 
     for c in range(1, len(z)):
         for i in range(rows):
             top[i] = z[c, i] if z[c, i] > top[i] else top[i]
-    excess_sum, product = 0.0, 1.0
+    excess_sum = z.dtype.type(0)
     for i in range(rows):
         excess_sum += top[i] - z[label, i]
     for c in range(len(z)):
@@ -77,13 +84,23 @@ def _softmax_rows(z: np.ndarray, rows: int, label: int, scratch: np.ndarray) -> 
             z[c, i] = _exp(z[c, i] - top[i])
             total[i] += z[c, i]
     for i in range(rows):
-        product *= total[i]
-        total[i] = one / total[i]
+        top[i] = one / total[i]
     for c in range(len(z)):
         truth = z.dtype.type(c == label)
         for i in range(rows):
-            z[c, i] = z[c, i] * total[i] - truth
-    return excess_sum + math.log(product)
+            z[c, i] = z[c, i] * top[i] - truth
+    return excess_sum + _log_sum(total, rows)
+
+
+@njit(cache=True, nogil=True)
+def lay_out(x: np.ndarray, order: np.ndarray, starts: np.ndarray, sizes: np.ndarray, tiles: np.ndarray) -> None:
+    """Copy rows order[start : start + size] into each tile, transposed, below a row of ones if there is room."""
+    lead = tiles.shape[1] - x.shape[1]
+    for t in range(len(tiles)):
+        rows = order[starts[t] : starts[t] + sizes[t]]
+        for j in range(tiles.shape[1]):
+            for i, row in enumerate(rows):
+                tiles[t, j, i] = x[row, j - lead] if j >= lead else 1
 
 
 def _pass_over(

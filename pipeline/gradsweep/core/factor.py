@@ -1,6 +1,7 @@
 """The rows reduced to one triangle R with RᵀR = AᵀA, which gives the curvature and solves least squares."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ RANK_CUTOFF = 1e-12
 def triangle(x: Array, intercept: bool, y: Array = None, row_weights: Array = None, device: Device = CPU) -> np.ndarray:
     """R of A = [1 x y], reading a block of rows at a time."""
     width = intercept + x.shape[1] + (y is not None)
-    size = max(2**26 // width if device.is_gpu else 1024, 4 * width)
+    size = max(2**26 // width if device.is_gpu else 2048, 4 * width)
 
     def blocks() -> Iterator[Array]:
         buffer = device.put(np.ones((min(size, len(x)), width)))
@@ -75,7 +76,15 @@ class Factor:
 
     def inverses(self, bound: float, l2: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Pairs (B, g) such that Σ Bᵀ·diag(g[k])·B is the pseudo-inverse of bound·RᵀR + l2[k]."""
-        for chosen, (_, values, right) in self._spectra(l2):
+        features = self.inputs - self.lead
+        spectra: Iterable[tuple[np.ndarray, _Spectrum]] = self._spectra(l2)
+        if l2[0] > 0 and (l2 == l2[0]).all():  # for one penalty, a triangle will do in place of the slower SVD
+            centred = self.upper[self.lead :, self.lead :]
+            with contextlib.suppress(np.linalg.LinAlgError):
+                lower = np.linalg.cholesky(bound * centred.T @ centred + l2[0] * np.eye(features))
+                # With values of 0 the gain below is 1/l2, which the root here cancels.
+                spectra = [(l2 > 0, _Spectrum(centred, np.zeros(features), l2[0] ** 0.5 * np.linalg.inv(lower)))]
+        for chosen, (_, values, right) in spectra:
             basis = np.eye(self.inputs)
             basis[self.lead :] = np.hstack([-right @ self.means.T, right])
             curvature = np.empty((len(l2), self.inputs))

@@ -11,8 +11,8 @@ def logistic(margin: Array, decay: Array) -> tuple[Array, Array, Array]:
     The margin is the logit, negated for class 0. Callers take the exp and the log, each in its fastest way.
     It runs on arrays, and compiles for scalars under Numba and CuPy, so it has no branch.
     """
-    total = 1 + decay
-    excess = np.maximum(-margin, margin - margin)
+    total = np.float32(1) + decay  # a plain 1 would widen float32 in compiled code
+    excess = np.maximum(-margin, np.float32(0))
     slope = -np.maximum(decay, margin < 0) / total
     return excess, total, slope
 

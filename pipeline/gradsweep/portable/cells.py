@@ -76,7 +76,8 @@ def is_gap(text: pa.Array, missing: Sequence[str]) -> pa.Array:
 
 def bare(text: pa.Array) -> pa.Array:
     """Without currency and percent signs, and with a plain minus."""
-    text = pc.utf8_lower(text)
+    is_wide = pc.match_substring_regex(text, "^[ -~！-～]*$")  # full-width digits, but not the ² of 5²
+    text = pc.utf8_lower(pc.if_else(is_wide, pc.utf8_normalize(text, "NFKC"), text))
     for pattern, replacement in _ORNAMENTS:
         text = pc.replace_substring_regex(text, pattern, replacement)
     return text

@@ -8,10 +8,11 @@ from typing import NamedTuple
 from gradsweep.core import fit
 from gradsweep.core.loop import Progress, unwatched
 from gradsweep.ranking import grouped
+from gradsweep.records import Job
 from gradsweep.stages import train
 from gradsweep.stages.evaluate import evaluate
 from gradsweep.stages.scale import Prepared
-from gradsweep.sweep.plan import Group, Job
+from gradsweep.sweep.plan import Group
 
 BATCH_RUNS = 500  # an interruption loses at most one batch
 

@@ -11,6 +11,7 @@ import psutil
 from gradsweep.fingerprint import fingerprint
 from gradsweep.project import Project
 from gradsweep.ranking import grouped, varied
+from gradsweep.records import Job
 from gradsweep.settings import DEFAULTS, READING, Data, Settings, flatten, short, text
 from gradsweep.stages import train
 from gradsweep.stages.encode import encode
@@ -20,14 +21,6 @@ from gradsweep.stages.split import split
 
 # These change where a run is kept or how it is ranked, but not its numbers.
 INCIDENTAL = ("data.path", "rank_by", "tracking.experiment", "tracking.resume", "engine")
-
-
-@dataclass(frozen=True)
-class Job:
-    given: Settings
-    settings: Settings  # with the target and the model resolved
-    identity: str
-    name: str
 
 
 @dataclass(frozen=True)
@@ -50,12 +43,14 @@ def plan(runs: Sequence[Settings], project: Project, table: Table | None = None)
         encoded = typed(run.data, run.model)
         return scale(encoded, split(encoded, run.split), run.encode, run.scale, run.train.intercept)
 
-    paths = {path: path if table else project.relative(path) for path in {run.data.path for run in runs}}
+    if table is None:
+        located = {data: replace(data, path=project.relative(data.path)) for data in {run.data for run in runs}}
+        runs = [replace(run, data=located[run.data]) for run in runs]
     keys, room, groups = varied(flatten(run) for run in runs), psutil.virtual_memory().available // 4, []
     by_preparation = grouped(runs, preparation_key)
     for members in sorted(by_preparation, key=lambda each: (repr(each[0].data), each[0].model)):
         prepared = prepare(members[0])
-        jobs = [job(prepared, run, keys, paths[run.data.path]) for run in members]
+        jobs = [job(prepared, run, keys) for run in members]
         room -= sum(part.x.nbytes for each in [prepared, *prepared.folds] for part in each.parts.values())
         # Past a quarter of the memory, a preparation is made again when its turn comes.
         keep = room > 0 or len(by_preparation) == 1
@@ -71,18 +66,20 @@ def preparation_key(run: Settings) -> tuple:
     return run.data, run.model, run.split, run.encode, run.scale, run.train.intercept, run.engine
 
 
-def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str], path: str) -> Job:
+def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str] = ()) -> Job:
     """A run's name says what varies in its sweep or, for a run alone, what is not the default."""
     train.check(prepared, settings)
     given = flatten(settings)
-    data = replace(settings.data, path=path, target=prepared.preparation.target.column.name)
-    resolved = replace(settings, data=data, model="logistic" if prepared.classes else "linear")
-    decisive = {key: value for key, value in flatten(resolved).items() if key not in INCIDENTAL}
+    chosen = {
+        "data.target": prepared.preparation.target.column.name,
+        "model": "logistic" if prepared.classes else "linear",
+    }
+    decisive = {key: value for key, value in (given | chosen).items() if key not in INCIDENTAL}
     identity = repr((prepared.digest, prepared.contest, fingerprint("stages.evaluate"), decisive))
     unusual = (key for key, usual in _DEFAULTS.items() if given[key] != usual and not key.startswith("data."))
     parts = [f"{short(key)}={text(given[key])}" for key in named_keys or unusual if named_keys or key in decisive]
-    name = " ".join(parts if named_keys else [PurePosixPath(path.removeprefix("sklearn:")).stem, *parts])
-    return Job(settings, resolved, hashlib.sha256(identity.encode()).hexdigest()[:32], name)
+    name = " ".join(parts if named_keys else [PurePosixPath(settings.data.path.removeprefix("sklearn:")).stem, *parts])
+    return Job(settings, given | chosen, hashlib.sha256(identity.encode()).hexdigest()[:32], name)
 
 
 _DEFAULTS = flatten(DEFAULTS)

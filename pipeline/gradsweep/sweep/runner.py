@@ -10,9 +10,9 @@ from gradsweep.core.loop import Progress
 from gradsweep.errors import InputError
 from gradsweep.project import write
 from gradsweep.ranking import grouped
-from gradsweep.records import Run
+from gradsweep.records import Job, Run
 from gradsweep.sweep.batches import Result, results
-from gradsweep.sweep.plan import Group, Job
+from gradsweep.sweep.plan import Group
 from gradsweep.tracking.client import Store
 from gradsweep.tracking.entries import Recorder, pack, unpack
 
@@ -65,10 +65,7 @@ def run_plan(
 
     def log(batch: list[Result]) -> None:
         keys = [_key(result.job) for result in batch]
-        entries = [
-            recorder(homes[key], key[0]).entry(job.settings, job.identity, job.name, trained, scores)
-            for key, (job, trained, scores) in zip(keys, batch, strict=True)
-        ]
+        entries = [recorder(homes[key], key[0]).entry(*result) for key, result in zip(keys, batch, strict=True)]
         store.write(entries, all(result.job.settings.tracking.resume for result in batch))
         runs.update((key, entry.run) for key, entry in zip(keys, entries, strict=True))
         for _, identity in keys if waiting.exists() else ():

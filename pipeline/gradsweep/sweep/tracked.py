@@ -26,7 +26,7 @@ class Sweep:
 
 
 def track(groups: Sequence[Group], project: Project, store: Store, progress: Progress = unwatched) -> Sweep:
-    runs = [job.given for group in groups for job in group.jobs]
+    runs = [job.settings for group in groups for job in group.jobs]
     name = showcase.sweep_name(groups, varied(flatten(run) for run in runs))
     tags = context_tags(project.root) | {"sweep": name, member_tag(name): "yes"}
     done = run_plan(groups, store, project.state(), tags, progress)

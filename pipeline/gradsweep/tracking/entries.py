@@ -22,8 +22,8 @@ from gradsweep.core.fit import Fit
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation
-from gradsweep.records import CONTEST, IDENTITY, PREPARATION, WRITER, Dataset, Entry, Run, redact
-from gradsweep.settings import Settings, flatten, parse, text, to_tree
+from gradsweep.records import CONTEST, IDENTITY, PREPARATION, WRITER, Dataset, Entry, Job, Run, redact
+from gradsweep.settings import Settings, parse, text, to_tree
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 from gradsweep.tracking.client import Store
@@ -49,7 +49,8 @@ class Recorder:
         constant = [f"weight/{_legal(name)}" for name in prepared.preparation.constant[: self.shown]]
         self.keys = _distinct([stem + suffix for each in (stems, constant) for suffix in suffixes for stem in each])
 
-    def entry(self, settings: Settings, identity: str, name: str, trained: Trained, scores: dict[str, float]) -> Entry:
+    def entry(self, job: Job, trained: Trained, scores: dict[str, float]) -> Entry:
+        settings = job.settings
         fit = trained.fit
         costs = zip(fit.steps.tolist(), fit.costs[fit.steps].tolist(), strict=True)
         curve = [(step, cost) for step, cost in costs if math.isfinite(cost)]
@@ -61,10 +62,10 @@ class Recorder:
             values = weights[:, [*range(self.shown), -1]].ravel().tolist()
             metrics |= dict(zip(self.keys, values + [0.0] * (len(self.keys) - len(values)), strict=True))
             metrics |= {"threshold": trained.threshold} if self.prepared.classes == 2 else {}
-        params = {key: text(value)[:6000] for key, value in flatten(settings).items()}
-        tags = {**self.tags, IDENTITY: identity, "outcome": fit.outcome, "gradsweep.device": trained.device}
+        params = {key: text(value)[:6000] for key, value in job.resolved.items()}
+        tags = {**self.tags, IDENTITY: job.identity, "outcome": fit.outcome, "gradsweep.device": trained.device}
         finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
-        run = Run(settings.tracking.experiment, name[:250], params, finite, tags)
+        run = Run(settings.tracking.experiment, job.name[:250], params, finite, tags)
         path = settings.data.path
         dataset = Dataset(PurePosixPath(path).name[:250], self.prepared.digest, json.dumps({"uri": path}))
         return Entry(run, curve, {DESCENT: pack(settings, trained, self.prepared.digest, scores)}, dataset)

@@ -106,8 +106,8 @@ class Reader:
             head = list(itertools.islice(file, self._sample_size()))
             head[:1] = [line.lstrip("\ufeff") for line in head[:1]]
             head = self._kept(head, 1)
-            if "\0" in "".join(head):
-                raise InputError("It is not a text, Excel or Parquet table.")
+            if binary := next((line for line, text in enumerate(head, 1) if "\0" in text), None):
+                raise InputError(f"Line {binary} holds a NUL byte, so it is damaged, or no text, Excel or Parquet.")
             chosen = SEPARATORS.get(self.data.separator, self.data.separator)
             if chosen not in ("auto", "  ") and (len(chosen) != 1 or chosen in '"\r\n'):
                 raise InputError(f"data.separator takes auto, {', '.join(SEPARATORS)} or one character.")

@@ -1,0 +1,176 @@
+"""A fixed number of plain steps: the core against NumPy, JAX and PyTorch.
+
+Times are for the steps alone. A peer's compilation is left out, and so is gradsweep's laying out of the rows,
+except for least squares, where the factorisation is most of the work.
+"""
+
+import itertools
+import statistics
+import subprocess
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import peers
+from gradsweep.core import device as devices
+from gradsweep.core import fit as core
+from gradsweep.core.loop import Batch, descend
+from gradsweep.core.objectives import from_rows
+from gradsweep.core.optimizers import gd
+from gradsweep.errors import InputError
+from measure import CLASSES, ROOT, SHAPES, UNTUNED, Peak, alone, best_of, real_tables, show, table
+
+FLOPS = 1e10  # that a case's steps should add up to, within 2 to 200 steps
+# A peer holds every logit, so past this many (on a GPU, on a CPU) it must take a batch in equal pieces.
+# One piece is timed, and counted as many times as there are pieces.
+LOGITS = 2**30, 2**26
+PRECISIONS = ("float64", "float32")
+
+
+class Case(NamedTuple):
+    shape: Any
+    loss: str
+    runs: int
+    precision: str = "float64"
+    steps: int = 0
+    device: str = "cpu"
+
+
+class Timing(NamedTuple):
+    seconds: float  # a step
+    costs: np.ndarray
+    peak: float
+    steps: int
+    flops: float  # a step
+    table_bytes: int
+
+
+def gradsweep(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int, device: str) -> Any:
+    if not classes:
+        settings = [core.Setting("gd", rate, 0.0, 1000, 0.0) for rate in rates]
+        return lambda: np.array([each.costs[steps - 1] for each in core.fit(from_rows(x, y), settings)])
+    objective = from_rows(x, y, classes, precision=x.dtype.name, device=devices.choose(device, 0))
+    zeros, each = np.zeros((len(rates), objective.parameters)), np.ones(len(rates), int)
+    objective.loss(objective.device.put(zeros[:1]))  # loads the compiled kernel
+    batch = Batch(
+        zeros, rates, 0.0 * each, (steps - 1) * each, -np.inf * each, zeros
+    )  # `steps` passes, as the peers make
+    return lambda: np.array([trace.costs[-1] for trace in descend(objective, gd, batch)])
+
+
+def _time(implementation: Any, case: Case) -> Timing:
+    x, y = table(case.shape, case.loss)
+    x, classes = x.astype(case.precision), CLASSES[case.loss]
+    flops = 4.0 * x.size * case.runs * (classes if classes > 2 else 1)
+    steps = case.steps or int(np.clip(FLOPS / max(flops, 12 * x.size), 2, 200))
+    rates = np.geomspace(0.1, 1, case.runs) / x.shape[1]
+    if implementation in (peers.jax_vmap, peers.torch_batched):
+        while len(rates) > 8 and len(rates) * len(y) * max(1, classes - 1) > LOGITS[case.device == "cpu"]:
+            rates = rates[len(rates) // 2 :]
+    with Peak() as peak:
+        descent = implementation(x, y, classes, rates, steps, case.device)
+        if case.device != "cpu":
+            descent()  # compiles
+        seconds, costs = best_of(descent)
+    taken = 1000 if implementation is gradsweep and not classes else steps
+    return Timing(seconds / taken * case.runs / len(rates), costs, peak.mb, steps, flops, x.nbytes)
+
+
+def compare(case: Case, rivals: list[Any]) -> tuple[Timing, list[Timing], float]:
+    """Everyone's timing, and the ratio to the fastest rival. They must reach the same costs."""
+    ours = alone(_time, gradsweep, case)
+    theirs = [alone(_time, rival, case._replace(device="cpu" if case.device == "cpu" else "cuda")) for rival in rivals]
+    for timing in theirs:
+        np.testing.assert_allclose(
+            ours.costs[-len(timing.costs) :], timing.costs, rtol=1e-9 if case.precision == "float64" else 5e-3
+        )
+    return ours, theirs, min(timing.seconds for timing in theirs) / ours.seconds
+
+
+def _rows(cases: list[Case], rivals: list[Any], extra: Any = lambda case, ours, ratio: []) -> Any:
+    for case in cases:
+        ours, theirs, ratio = compare(case, rivals)
+        times = [1000 * each.seconds for each in (ours, *theirs)]
+        peaks = " / ".join(f"{each.peak:,.0f}" for each in (ours, *theirs))
+        cost = f"{ours.costs[-1]:.5f} at {ours.steps - 1}"
+        yield [*case[:4], *times, f"{ratio:,.1f}x", cost, peaks, *extra(case, ours, ratio)]
+
+
+def _header(*rivals: str) -> list[str]:
+    return [
+        "table",
+        "loss",
+        "runs",
+        "precision",
+        "ms a step",
+        *rivals,
+        "ratio",
+        "cost, at step",
+        "peak MB, in that order",
+    ]
+
+
+def against_a_loop() -> None:
+    batch = [Case("medium", "logistic", 64, steps=10), Case("medium", "linear", 64, steps=1000)]
+    single = [Case(*each) for each in itertools.product(("tall", "medium"), ("logistic", "softmax"), [1], PRECISIONS)]
+    show(
+        _header("NumPy"),
+        _rows([*batch, *single, Case("tall", "linear", 1), Case("medium", "linear", 1)], [peers.numpy_loop]),
+    )
+
+
+def _machine() -> dict[str, float]:
+    """Operations a second in a large matrix product, and bytes a second in reading a large matrix."""
+    found = {}
+    for precision in PRECISIONS:
+        a = np.ones((2048, 2048), precision)
+        found[precision] = 2 * 2048**3 / best_of(lambda a=a: a @ a.copy())[0]
+    large = np.ones((2**16, 1024))
+    return found | {"bytes": large.nbytes / best_of(lambda: large @ large[0])[0]}
+
+
+def batches() -> None:
+    machine, ratios, shares = alone(_machine), [], []
+    print(", ".join(f"{rate / 1e9:.0f} G {name}/s" for name, rate in machine.items()) + " measured.\n")
+
+    def share(case: Case, ours: Timing, ratio: float) -> list[str]:
+        ratios.extend([ratio] * (case.shape not in ("wide", "tiny")))
+        used = max(ours.flops / machine[case.precision], ours.table_bytes / machine["bytes"]) / ours.seconds
+        shares.extend([used] * (case.shape in ("tall", "medium")))
+        return [f"{used:.0%}"]
+
+    grid = itertools.product([*SHAPES, *real_tables()], ("logistic", "softmax"), (16, 64, 1024), PRECISIONS)
+    cases = [Case(*each) for each in grid if each[:2] != ("adult", "softmax")]
+    show([*_header("JAX", "PyTorch"), "of the machine"], _rows(cases, [peers.jax_vmap, peers.torch_batched], share))
+    print(
+        f"\nGeometric mean of the ratio, on the tall, medium and real tables: {statistics.geometric_mean(ratios):.1f}x."
+    )
+    print(
+        f"Share of the machine, tall and medium: {min(shares):.0%} to {max(shares):.0%}, median {statistics.median(shares):.0%}."
+    )
+
+
+def untuned() -> None:
+    cases = [Case(shape, loss, 32) for shape in UNTUNED for loss in ("logistic", "softmax")]
+    show(_header("JAX", "PyTorch"), _rows(cases, [peers.jax_vmap, peers.torch_batched]))
+
+
+def least_squares() -> None:
+    """gradsweep takes 1,000 steps, factorisation included. The peers take fewer, each the same work as the last."""
+    cases = [Case(shape, "linear", 64, precision) for shape in [*SHAPES, *real_tables()] for precision in PRECISIONS]
+    show(_header("JAX", "PyTorch"), _rows(cases, [peers.jax_vmap, peers.torch_batched]))
+
+
+def gpu() -> None:
+    """Test the GPU against the CPU, then time it."""
+    try:
+        alone(devices.choose, "gpu", 0)
+    except InputError as error:
+        print(f"Not measured: {error}")
+        return
+    subprocess.run([sys.executable, "-m", "pytest", "-q", "tests/core/test_gpu.py"], cwd=ROOT, check=True)
+    for device in ("gpu", "gpu_fused"):
+        print(f"\ndevice={device}\n")
+        grid = itertools.product([(1_000_000, 128)], ("logistic", "softmax"), (64, 1024), PRECISIONS, [20], [device])
+        show(_header("JAX", "PyTorch"), _rows([Case(*each) for each in grid], [peers.jax_vmap, peers.torch_batched]))
