@@ -115,7 +115,7 @@ import sys, joblib, pandas as pd
 rows = pd.read_csv(sys.argv[1])
 model = joblib.load("model.joblib")
 chances = model.predict_proba(rows.drop(columns="y"))
-added = pd.DataFrame({"prediction": chances.argmax(axis=1), "probability_0": chances[:, 0], "probability_1": chances[:, 1]})
+added = pd.DataFrame(chances).add_prefix("probability_").assign(prediction=chances.argmax(axis=1))
 (pd.concat([rows, added], axis=1) if sys.argv[2] == "all" else added).to_csv(sys.stdout, index=False)
 """
 

@@ -1,7 +1,7 @@
 """Plain gradient descent from zeros for several rates, as a skilled user of each library would write it.
 
 Each function returns another that takes the steps and gives each rate's cost before the last of them.
-Gradients are written out, which is faster than automatic differentiation here.
+JAX differentiates automatically, which it does faster than it runs the gradient written out.
 """
 
 from collections.abc import Callable
@@ -45,25 +45,22 @@ def jax_vmap(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, step
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
     jax.config.update("jax_platforms", device)
-    outputs = classes if classes > 2 else 1
+
+    def cost(w: Any, b: Any, x: Any, truth: Any) -> Any:
+        z = x @ w + b
+        if classes > 2:
+            return -(jax.nn.log_softmax(z) * truth).sum(axis=1).mean()
+        return (jax.nn.softplus(z) - truth * z).mean() if classes else 0.5 * ((z - truth) ** 2).mean()
 
     def one(rate: Any, x: Any, truth: Any) -> Any:
         def step(state: Any, _: None) -> Any:
-            w, b = state
-            z = w @ x.T + b  # (outputs, rows)
-            if classes > 2:
-                log_p = jax.nn.log_softmax(z, axis=0)
-                loss, error = -(log_p * truth).sum(axis=0), jnp.exp(log_p) - truth
-            elif classes:
-                loss, error = jax.nn.softplus(z) - truth * z, jax.nn.sigmoid(z) - truth
-            else:
-                loss, error = 0.5 * (z - truth) ** 2, z - truth
-            return (w - rate / len(x) * (error @ x), b - rate * error.mean(axis=1, keepdims=True)), loss.mean()
+            value, (dw, db) = jax.value_and_grad(cost, (0, 1))(*state, x, truth)
+            return (state[0] - rate * dw, state[1] - rate * db), value
 
-        start = jnp.zeros((outputs, x.shape[1]), x.dtype), jnp.zeros((outputs, 1), x.dtype)
+        start = jnp.zeros(x.shape[1:] + truth.shape[1:], x.dtype), jnp.zeros(truth.shape[1:], x.dtype)
         return jax.lax.scan(step, start, length=steps)[1][-1]
 
-    data = jnp.asarray(x), jnp.asarray(_truth(y, classes), x.dtype)
+    data = jnp.asarray(x), jnp.asarray(_truth(y, classes).T.squeeze(), x.dtype)
     batch = jnp.asarray(rates, x.dtype)
     compiled = jax.jit(jax.vmap(one, (0, None, None))).lower(batch, *data).compile()
     return lambda: np.asarray(compiled(batch, *data))

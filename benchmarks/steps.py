@@ -146,9 +146,7 @@ def batches() -> None:
     print(
         f"\nGeometric mean of the ratio, on the tall, medium and real tables: {statistics.geometric_mean(ratios):.1f}x."
     )
-    print(
-        f"Share of the machine, tall and medium: {min(shares):.0%} to {max(shares):.0%}, median {statistics.median(shares):.0%}."
-    )
+    print(f"Of the machine, tall and medium: {min(shares):.0%} at least, median {statistics.median(shares):.0%}.")
 
 
 def untuned() -> None:
