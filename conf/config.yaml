@@ -27,7 +27,7 @@ hydra:
   run:
     dir: .
   sweep:
-    dir: .gradsweep/multirun
+    dir: ${oc.env:GRADSWEEP_ROOT,.}/.gradsweep/multirun
   help:
     template: |
       usage: gradsweep run [-m] [key=value ...]

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -64,6 +65,7 @@ class Project:
         """A folder for what belongs to this copy of the project alone."""
         folder = self.root / STATE
         folder.mkdir(exist_ok=True)
+        tempfile.TemporaryFile(dir=self.root).close()  # a read-only folder fails here, before any training
         if not (folder / ".gitignore").exists():
             write(folder / ".gitignore", "*\n")
         return folder

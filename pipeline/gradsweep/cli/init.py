@@ -54,7 +54,7 @@ def main(options: argparse.Namespace) -> None:
     write(root / ".dvc/.gitignore", "/config.local\n/tmp\n/cache\n")
     for name in (".gitignore", ".gitattributes"):
         with (root / name).open("ab") as file:
-            file.write(b"\n" * bool(file.tell()) + (TEMPLATE / name).read_bytes())
+            file.write(b"\n" * bool(file.tell()) + (TEMPLATE / name).read_bytes().rpartition(b"from here on.\n")[2])
     configure(root)
 
     is_new = not (root / ".git").exists()

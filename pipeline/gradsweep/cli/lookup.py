@@ -57,4 +57,5 @@ def find_sweep(
     if not runs:
         raise InputError(f"No one sweep is called {name!r}. See `gradsweep runs --list`.")
     ranked_by = [run.tags["gradsweep.rank_by"] for run in sweeps if run.tags[SWEEP] == name]
-    return name, rank(runs, metric or next(iter(ranked_by), None))
+    latest = {(run.experiment, run.tags[IDENTITY]): run for run in runs}  # tracking.resume=false repeats runs
+    return name, rank(list(latest.values()), metric or next(iter(ranked_by), None))

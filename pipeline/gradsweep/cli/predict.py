@@ -102,18 +102,12 @@ def _row(pairs: list[str], preparation: Preparation) -> pd.DataFrame:
 
 
 def _named(reader: Reader, preparation: Preparation) -> Iterator[pd.DataFrame]:
-    """A file with no header has the training table's columns, with or without the target."""
-    features = [name for name in preparation.header if name != preparation.target.column.name]
     for block in reader:
-        if not reader.has_header:
-            names = {len(each): each for each in (preparation.header, features)}.get(block.shape[1])
-            if names is None:
-                raise InputError(
-                    f"{reader.path.name} has no header and {count(block.shape[1], 'column')}, but the training "
-                    f"table has {len(features)} besides the target. Add a header: {', '.join(features[:20])}."
-                )
-            block = block.set_axis(names, axis=1)
-        yield block
+        try:
+            named = block if reader.has_header else preparation.named(block)
+        except ValueError as error:
+            raise InputError(f"{reader.path.name}: {error}") from None
+        yield named
 
 
 def _kept(wanted: list[str], names: list[str]) -> list[str]:

@@ -24,6 +24,7 @@ def main(options: argparse.Namespace) -> None:
     import hydra
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that faults reach our handler
+    os.environ["GRADSWEEP_ROOT"] = str(project.root)  # for hydra.sweep.dir
     sys.argv = ["gradsweep run", *options.arguments]
     with overrides.hydra_errors():
         hydra.main(str(project.conf), "config", version_base="1.3")(task)()

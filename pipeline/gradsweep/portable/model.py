@@ -45,6 +45,7 @@ class Model:
         if isinstance(raw, dict):
             raw = {name: np.atleast_1d(values) for name, values in raw.items()}
         frame = pd.DataFrame(raw)
+        frame = self.preparation.named(frame) if isinstance(frame.columns, pd.RangeIndex) else frame
         return self.outputs(self.preparation.matrix(self.preparation.read(frame))).set_axis(frame.index)
 
     def outputs(self, x: np.ndarray) -> pd.DataFrame:

@@ -117,6 +117,16 @@ class Preparation:
         plain = [column.name for column in self.columns for _ in column.names()]
         return plain + self.names[len(plain) :]
 
+    def named(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """Rows with no header have the training table's columns, with or without the target."""
+        features = [name for name in self.header if name != self.target.column.name]
+        if raw.shape[1] not in (len(features), len(self.header)):
+            raise ValueError(
+                f"The rows have no header and {raw.shape[1]} columns, but the training table has {len(features)} "
+                f"besides the target. Add a header: {', '.join(features[:20])}."
+            )
+        return raw.set_axis(features if raw.shape[1] == len(features) else self.header, axis=1)
+
     def read(self, raw: pd.DataFrame) -> pd.DataFrame:
         """The typed columns that the model uses."""
         found = {column.name: find(column.name, raw.columns) for column in self.columns}

@@ -32,10 +32,6 @@ class Encoded:
     digest: str
     notes: list[str]
 
-    @property
-    def model(self) -> str:
-        return "logistic" if self.target.levels else "linear"
-
 
 def encode(table: Table, data: Data, model: str) -> Encoded:
     raw, missing, notes = table.cells, list(data.missing), list(table.notes)
@@ -138,10 +134,10 @@ def _target(
             raise InputError(f"model=linear needs numbers, but the target {name!r} holds classes. Use model=auto.")
     else:
         distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) > 1 and (model == "linear" or (model == "auto" and len(distinct) > 2)):
+        if len(distinct) > 1 and (model == "linear" or (model == "auto" and len(distinct) > 2 and not column.levels)):
             if data.positive is not None:
                 raise InputError(f"data.positive needs two classes, but the target {name!r} holds numbers.")
-            return column, values
+            return Column(name, "number", column.decimal), values
         if column.kind == "ordinal":
             labels = {key: label for i, (key, label) in enumerate(column.levels.items()) if i in distinct}
             values = cells.categories(raw[name], data.missing)

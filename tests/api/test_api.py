@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import fake_gpu
+import numpy as np
+import pandas as pd
+import pytest
+from problems import problem
+from pytest import approx
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.utils.estimator_checks import parametrize_with_checks
+from support import SAMPLE, pipeline, training_runs
+
+from gradsweep import GradientDescentClassifier, GradientDescentRegressor, grid_sweep
+from gradsweep.errors import InputError, TrainingError
+
+
+@parametrize_with_checks([GradientDescentRegressor(), GradientDescentClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_the_defaults_fit_what_scikit_learns_do(classes):
+    x, y = problem(classes)
+    ours = (GradientDescentClassifier() if classes else GradientDescentRegressor()).fit(x, y)
+    theirs = (LogisticRegression(tol=1e-10, max_iter=1000) if classes else LinearRegression()).fit(x, y)
+    np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
+    np.testing.assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-6)
+    assert len(ours.cost_history_) == ours.n_iter_ + 1
+
+
+def test_a_learning_rate_is_used_and_failures_are_told():
+    x, y = problem(0)
+    assert GradientDescentRegressor(learning_rate=0.01, iterations=50, tolerance=0).fit(x, y).cost_history_.shape == (51,)
+    with pytest.warns(ConvergenceWarning):
+        GradientDescentRegressor(learning_rate=1e-9).fit(x, y)
+    with pytest.raises(TrainingError, match="are stable"):
+        GradientDescentRegressor(learning_rate=9).fit(x, y)
+    with pytest.raises(ValueError, match="l2 can't be -1"):
+        GradientDescentRegressor(l2=-1).fit(x, y)
+
+
+def test_a_grid_over_a_dataframe_gives_the_pipelines_numbers_and_writes_nothing(cli):
+    table = pd.read_csv(SAMPLE)
+    runs = grid_sweep(table, "salary", {"learning_rate": np.array([0.1, 99]), "encode.degree": (1, 2)}, l2=0.5)
+    assert list(runs.outcome) == ["converged"] * 2 + ["diverged"] * 2
+    expected = pipeline(SAMPLE, {"train.learning_rate": 0.1, "train.l2": 0.5, "encode.degree": runs["encode.degree"][0]})
+    assert runs.loc[0, list(expected.metrics)].to_dict() == approx(expected.metrics)
+    pd.testing.assert_frame_equal(runs.model[0].predict(table), expected.model.predict(table))
+    assert [path.name for path in Path().iterdir()] == [".git"]
+    with pytest.raises(InputError, match="Did you mean train.learning_rate"):
+        grid_sweep(table, "salary", {"lr": [1]})
+
+
+def test_a_grid_over_arrays_can_be_tracked_and_its_models_take_arrays(cli, client):
+    x, y = problem(3)
+    runs = grid_sweep(x, y, {"l2": [0.01, 1]}, track=True, rank_by="accuracy")
+    assert set(runs.run_id) == {run.info.run_id for run in training_runs(client())}
+    assert list(runs.run_id) == [row["run_id"] for row in cli("runs", "--format", "json").json]
+    assert (runs.model[0].predict(x).prediction == y).mean() > 0.5
+    assert "leaves out what needs its rows" in cli("report").err
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_cupy_input_stays_on_the_gpu(classes, monkeypatch, cli):
+    x, y = problem(classes)
+    kind = GradientDescentClassifier if classes else GradientDescentRegressor
+    grid = {"l2": [0.01, 1], "split.folds": 2}
+    expected, expected_runs = kind().fit(x, y).predict(x), grid_sweep(x, y, grid)
+    fake_gpu.install(monkeypatch)
+    fetched, get = [], fake_gpu.DeviceArray.get
+    monkeypatch.setattr(fake_gpu.DeviceArray, "get", lambda array: (fetched.append(array.shape), get(array))[1])
+    on_gpu = fake_gpu.asarray(x), fake_gpu.asarray(y)
+    predicted, runs = kind().fit(*on_gpu).predict(on_gpu[0]), grid_sweep(*on_gpu, grid)
+    assert not [shape for shape in fetched if len(shape) == 2 and shape[0] > 200]  # no rows of x
+    np.testing.assert_allclose(predicted.get(), expected, atol=1e-6)
+    assert list(runs.validation_cost) == approx(list(expected_runs.validation_cost), rel=1e-6)

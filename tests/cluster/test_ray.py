@@ -1,0 +1,130 @@
+"""A real cluster of two one-core worker nodes on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+import servers
+from problems import problem
+from pytest import approx
+from support import BIN, environment, shell
+
+pytest.importorskip("ray")
+pytestmark = pytest.mark.xdist_group("ray")
+FIXED = "train.iterations=30", "train.tolerance=0", "train.init=normal"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with servers.ray_cluster(2, store_bytes=150 * 2**20) as (env, nodes):
+        yield env, nodes
+
+
+def sweep(folder, *arguments, env=None):
+    folder.mkdir(exist_ok=True)
+    shell(folder, "gradsweep", "run", "-m", *arguments, env=env)
+    return board(folder)
+
+
+def board(folder):
+    rows = shell(folder, "gradsweep", "runs", "--format", "json").json
+    return {row.pop("name"): {k: v for k, v in row.items() if k not in ("run_id", "group", "rank")} for row in rows}
+
+
+def assert_same(found, expected):
+    assert found.keys() == expected.keys()
+    for name, row in expected.items():
+        auc = {key: found[name].pop(key) for key in list(row) if key.endswith("roc_auc")}  # shards bin the scores
+        assert auc == approx({key: row.pop(key) for key in auc}, abs=1e-4)
+        assert found[name] == approx(row, rel=1e-9)
+
+
+def write_shards(folder, rows=6000, files=3):
+    x, amount = problem(0, rows)
+    kind = np.array(list("pqr"))[problem(3, rows)[1]]
+    table = pd.DataFrame(x).add_prefix("x").assign(flag=np.arange(rows) == 77, kind=kind, high=amount > 3, amount=amount)
+    table.loc[::11, "x0"] = np.nan
+    folder.mkdir(exist_ok=True)
+    for i in range(files):
+        table.iloc[i * rows // files : (i + 1) * rows // files].to_parquet(folder / f"{i}.parquet", index=False)
+    return f"data.path='{folder}'"
+
+
+def test_many_runs_equal_the_local_engines(cluster, tmp_path):
+    grid = "data=wine,salaries", "train.learning_rate=0.01,0.1", "train.seed=range(20)", *FIXED
+    found, expected = sweep(tmp_path / "ray", *grid, "engine=ray", env=cluster[0]), sweep(tmp_path / "local", *grid)
+    assert len(found) == 80
+    assert_same(found, expected)
+
+
+def test_many_rows_equal_the_local_engines(cluster, tmp_path):
+    grid = write_shards(tmp_path / "table"), "split=all_rows", "data.target=amount,high,kind", "train.l2=0,0.1", *FIXED
+    assert_same(sweep(tmp_path / "ray", *grid, "engine=ray", env=cluster[0]), sweep(tmp_path / "local", *grid))
+
+
+def test_the_split_is_the_same_on_a_local_cluster_and_with_other_files(cluster, tmp_path):
+    found = sweep(tmp_path / "two", write_shards(tmp_path / "a", files=2), "engine=ray", "train.l2=0,1", env=cluster[0])
+    assert_same(found, sweep(tmp_path / "own", write_shards(tmp_path / "b", files=5), "engine=ray", "train.l2=0,1"))
+    assert found["l2=0.0"]["test_r2"] > 0.5
+    assert len(shell(tmp_path / "two", "gradsweep", "predict", tmp_path / "b").frame) == 6000
+
+
+def private_bytes(process):
+    """Without the object store, which is shared and has its own limit."""
+    memory = process.memory_info()
+    return memory.rss - memory.shared
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads Linux's memory figures")
+def test_a_table_several_times_larger_than_any_process(cluster, tmp_path):
+    allowed, random, files, rows = 500e6, np.random.default_rng(0), 20, 250_000
+    (tmp_path / "table").mkdir()
+    x = random.integers(-99, 99, (rows, 40), np.int8)
+    for i in range(files):  # as numbers to train on, 1.6 GB
+        pd.DataFrame(x).add_prefix("x").assign(y=2.0 * x[:, 0] + i + random.normal(size=rows)).to_parquet(tmp_path / f"table/{i}.parquet")
+    assert files * rows * 41 * 8 > 3 * allowed
+    command = [BIN / "gradsweep", "run", "data.path=table", "engine=ray"]
+    driver, peak = psutil.Popen(command, cwd=tmp_path, env=environment(**cluster[0])), 0
+    while driver.poll() is None:
+        for process in [driver, *(child for node in cluster[1] for child in psutil.Process(node.pid).children(True))]:
+            try:
+                peak = max(peak, private_bytes(process))
+            except psutil.NoSuchProcess:
+                continue
+        time.sleep(0.1)
+    assert driver.returncode == 0
+    assert peak < allowed
+    (weights,) = (json.loads(path.read_bytes())["y"] for path in tmp_path.rglob("weights.json"))
+    assert (weights["intercept"], weights["weights"]["x0"]) == approx((9.5, 2), abs=0.02)
+
+
+def test_an_unreachable_cluster_is_a_quick_clear_error(tmp_path):
+    address = f"127.0.0.1:{servers.free_port()}"
+    error = shell(tmp_path, "gradsweep", "run", "engine=ray", status=2, env={"RAY_ADDRESS": address}, timeout=30).err
+    assert error.startswith(f"The Ray cluster at {address} can't be reached")
+
+
+def test_without_the_engine_ray_is_never_imported(tmp_path):
+    code = "import sys; from gradsweep.cli.main import dispatch; dispatch(['run', '-m', 'train.l2=0,1']); print(*sys.modules)"
+    assert "ray" not in shell(tmp_path, "python", "-c", code).out.split()
+
+
+def test_killing_a_worker_in_mid_sweep_loses_no_run_and_duplicates_none(cluster, tmp_path):
+    """Last, since it takes a node from the cluster."""
+    env, (victim, _) = cluster
+    grid = "data=breast_cancer", "train.seed=range(256)", "train.init=normal", "train.tolerance=0", "train.optimizer=gd"
+    process = subprocess.Popen([BIN / "gradsweep", "run", "-m", *grid, "engine=ray"], cwd=tmp_path, env=environment(**env))
+    while not list(tmp_path.glob("mlruns/1/*/artifacts")):
+        assert process.poll() is None
+        time.sleep(0.02)
+    servers.kill_tree(victim.pid)
+    assert len(os.listdir(tmp_path / "mlruns/1")) < 200
+    assert process.wait() == 0
+    rows = shell(tmp_path, "gradsweep", "runs", "--all", "--format", "json").json
+    assert sorted(row["train.seed"] for row in rows) == list(range(256))
