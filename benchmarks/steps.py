@@ -167,7 +167,9 @@ def gpu() -> None:
     except InputError as error:
         print(f"Not measured: {error}")
         return
-    subprocess.run([sys.executable, "-m", "pytest", "-q", "tests/core/test_gpu.py"], cwd=ROOT, check=True)
+    subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-o", "addopts=", "tests/core/test_gpu.py"], cwd=ROOT, check=True
+    )
     for device in ("gpu", "gpu_fused"):
         print(f"\ndevice={device}\n")
         grid = itertools.product([(1_000_000, 128)], ("logistic", "softmax"), (64, 1024), PRECISIONS, [20], [device])

@@ -1,6 +1,7 @@
 import os
 
 import pytest
+
 from support import Command
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"

@@ -1,7 +1,9 @@
 """Real servers on loopback, for the tests and the benchmarks: MLflow, PostgreSQL and a Ray cluster."""
 
 import contextlib
+import json
 import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -102,24 +104,34 @@ def postgres():
             yield f"postgresql://team:{PASSWORD}@127.0.0.1:{port}/postgres"
 
 
+START_CLUSTER = """
+import json, pathlib, sys, time
+from ray.cluster_utils import Cluster
+
+workers, store_bytes, path = int(sys.argv[1]), int(sys.argv[2]), pathlib.Path(sys.argv[3])
+cluster = Cluster()
+cluster.add_node(num_cpus=0, object_store_memory=store_bytes, include_dashboard=False)
+nodes = [cluster.add_node(num_cpus=1, object_store_memory=store_bytes) for _ in range(workers)]
+raylets = [node.all_processes["raylet"][0].process.pid for node in nodes]
+path.with_suffix(".partial").write_text(json.dumps([cluster.address, raylets]))
+path.with_suffix(".partial").replace(path)
+time.sleep(3600)
+"""
+
+
 @contextlib.contextmanager
 def ray_cluster(workers, store_bytes=300 * 2**20):
-    """A head that runs no task, and one-core worker nodes: the address and the workers' processes."""
+    """A head that runs no task, and one-core worker nodes: a driver's environment, and each node's process ID."""
     from gradsweep.cluster.connection import loopback_environment
 
-    address = f"127.0.0.1:{free_port()}"
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, contextlib.ExitStack() as stack:
-        env = loopback_environment(Path(home)) | {"RAY_AUTH_MODE": "disabled", "RAY_TMPDIR": home}
-        common = [str(BIN / "ray"), "start", "--block", f"--object-store-memory={store_bytes}"]
-        common += ["--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"]
-
-        def node(number, *options):
-            def is_ready():
-                return len(list(Path(home).glob("ray/session_2*/sockets/raylet*"))) > number
-
-            return stack.enter_context(running([*common, *options], is_ready, env=env))
-
-        node(0, "--head", f"--port={address.split(':')[1]}", "--num-cpus=0", "--include-dashboard=false")
-        nodes = [node(1 + i, f"--address={address}", "--num-cpus=1") for i in range(workers)]
-        time.sleep(1)  # for the last node to register
-        yield {"RAY_ADDRESS": address, "RAY_AUTH_MODE": "disabled", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}, nodes
+    common = {
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(16),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    }
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+        ready, env = Path(home, "ready.json"), loopback_environment(Path(home)) | common | {"RAY_TMPDIR": home}
+        command = [sys.executable, "-c", START_CLUSTER, str(workers), str(store_bytes), str(ready)]
+        with running(command, ready.exists, env=env | {"OMP_NUM_THREADS": "1"}):
+            address, nodes = json.loads(ready.read_bytes())
+            yield common | {"RAY_ADDRESS": address}, nodes

@@ -62,7 +62,9 @@ def pipeline(table, *changes):
     from gradsweep.sweep.plan import plan
 
     is_file = isinstance(table, str | Path)
-    settings = update(DEFAULTS, {"data.path": str(table) if is_file else "frame"} | {k: v for c in changes for k, v in c.items()})
+    settings = update(
+        DEFAULTS, {"data.path": str(table) if is_file else "frame"} | {k: v for c in changes for k, v in c.items()}
+    )
     groups = plan([settings], Project(ROOT), None if is_file else from_frame(table))
     (((_, trained, metrics),),) = results(groups)
     return Outcome(groups[0].prepared(), settings, trained, metrics)
@@ -115,7 +117,7 @@ def shell(folder, program, *arguments, status=0, env=None, **options):
     done = subprocess.run(
         command, cwd=folder, env=environment(**env or {}), capture_output=True, encoding="utf-8", check=False, **options
     )
-    assert (done.returncode == status if status is not None else done.returncode), done.stdout + done.stderr
+    assert done.returncode == status if status is not None else done.returncode, done.stdout + done.stderr
     return Output(done.stdout, done.stderr)
 
 

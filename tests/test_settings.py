@@ -3,12 +3,12 @@ import shlex
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT
 
 from gradsweep.cli import overrides
 from gradsweep.cli.configure import composition
 from gradsweep.errors import InputError
 from gradsweep.settings import DEFAULTS, RULES, flatten, parse, spell, to_tree, update
+from support import ROOT
 
 
 def test_conf_and_params_hold_the_schemas_defaults():
@@ -49,7 +49,11 @@ def test_an_impossible_value_is_refused_by_name(key, value):
 def test_settings_survive_being_stored_and_a_number_as_text_is_a_number():
     chosen = update(DEFAULTS, {"train.learning_rate": "1e-5", "data.ordinal": "{學歷: [低, no, 1]}", "data.drop": "Id"})
     flat = flatten(parse(to_tree(chosen)))
-    assert (flat["train.learning_rate"], flat["data.ordinal"], flat["data.drop"]) == (1e-5, {"學歷": ["低", "no", "1"]}, ["Id"])
+    assert (flat["train.learning_rate"], flat["data.ordinal"], flat["data.drop"]) == (
+        1e-5,
+        {"學歷": ["低", "no", "1"]},
+        ["Id"],
+    )
 
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)

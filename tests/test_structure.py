@@ -2,14 +2,20 @@ import ast
 import sys
 
 import pytest
-from support import ROOT, shell
 
 from gradsweep.fingerprint import fingerprint
+from support import ROOT, shell
 
 PACKAGE = ROOT / "pipeline/gradsweep"
 # A package may import those before it.
 LAYERS = [["core", "portable"], ["stages"], ["analysis"], ["tracking", "report"], ["sweep", "cluster"], ["cli", "api"]]
-ONLY_IN = {"mlflow": {"tracking"}, "matplotlib": {"report"}, "ray": {"cluster"}, "hydra": {"cli", "sweep"}, "dvc": set()}
+ONLY_IN = {
+    "mlflow": {"tracking"},
+    "matplotlib": {"report"},
+    "ray": {"cluster"},
+    "hydra": {"cli", "sweep"},
+    "dvc": set(),
+}
 
 
 def imports(path):
@@ -39,7 +45,10 @@ def test_every_package_has_a_layer():
 
 @pytest.mark.parametrize(
     ("package", "allowed"),
-    [("core", {"gradsweep", "numpy", "numba", "scipy", "threadpoolctl", "cupy", "cupyx"}), ("portable", {"numpy", "pandas", "pyarrow"})],
+    [
+        ("core", {"gradsweep", "numpy", "numba", "scipy", "threadpoolctl", "cupy", "cupyx"}),
+        ("portable", {"numpy", "pandas", "pyarrow"}),
+    ],
 )
 def test_the_core_and_the_portable_model_need_little(package, allowed):
     assert {name.partition(".")[0] for name in used_by(package)} - sys.stdlib_module_names <= allowed
@@ -59,8 +68,15 @@ def test_a_fingerprint_covers_what_a_module_imports_and_no_more(monkeypatch):
         return [fingerprint(f"stages.{stage}") for stage in ("load", "scale", "train")]
 
     before, read = fingerprints(), type(PACKAGE).read_text
-    for edited, changed in {"cells.py": [1, 1, 1], "totals.py": [0, 1, 1], "cpu_kernel.py": [0, 0, 1], "page.py": [0, 0, 0]}.items():
+    for edited, changed in {
+        "cells.py": [1, 1, 1],
+        "totals.py": [0, 1, 1],
+        "cpu_kernel.py": [0, 0, 1],
+        "page.py": [0, 0, 0],
+    }.items():
         with monkeypatch.context() as patch:
-            patch.setattr(type(PACKAGE), "read_text", lambda p, edited=edited, **k: read(p, **k) + "#" * (p.name == edited))
+            patch.setattr(
+                type(PACKAGE), "read_text", lambda p, edited=edited, **k: read(p, **k) + "#" * (p.name == edited)
+            )
             assert [a != b for a, b in zip(before, fingerprints(), strict=True)] == changed
     fingerprint.cache_clear()

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
+from urllib.parse import quote, urlencode
 
 from gradsweep.errors import InputError
-from gradsweep.records import CONTEST, Run
-from gradsweep.settings import HIGHER_IS_BETTER, RULES
+from gradsweep.records import CONTEST, Run, member_tag
+from gradsweep.settings import HIGHER_IS_BETTER, RULES, text
 
 T = TypeVar("T")
 
@@ -34,6 +35,17 @@ def rank(runs: Sequence[Run], metric: str | None = None) -> list[Board]:
         names = sorted(key for key in known if "/" not in key)
         raise InputError(f"No run has the metric {metric!r}. They have {', '.join(names)}.")
     return boards
+
+
+def sweep_page(sweep: str, metric: str) -> str:
+    """The page of MLflow's UI that lists a sweep's runs, best first."""
+    query = {
+        "workflowType": "machine_learning",
+        "searchFilter": f"tags.`{member_tag(sweep)}` = 'yes'",
+        "orderByKey": f"metrics.`{metric}`",
+        "orderByAsc": text(not is_higher_better(metric)),
+    }
+    return "runs?" + urlencode(query, quote_via=quote)
 
 
 def metric_name(known: Iterable[str], wanted: str) -> str:

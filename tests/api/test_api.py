@@ -1,18 +1,18 @@
 from pathlib import Path
 
-import fake_gpu
 import numpy as np
 import pandas as pd
 import pytest
-from problems import problem
 from pytest import approx
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from support import SAMPLE, pipeline, training_runs
 
+import fake_gpu
 from gradsweep import GradientDescentClassifier, GradientDescentRegressor, grid_sweep
 from gradsweep.errors import InputError, TrainingError
+from problems import problem
+from support import SAMPLE, pipeline, training_runs
 
 
 @parametrize_with_checks([GradientDescentRegressor(), GradientDescentClassifier()])
@@ -32,7 +32,9 @@ def test_the_defaults_fit_what_scikit_learns_do(classes):
 
 def test_a_learning_rate_is_used_and_failures_are_told():
     x, y = problem(0)
-    assert GradientDescentRegressor(learning_rate=0.01, iterations=50, tolerance=0).fit(x, y).cost_history_.shape == (51,)
+    assert GradientDescentRegressor(learning_rate=0.01, iterations=50, tolerance=0).fit(x, y).cost_history_.shape == (
+        51,
+    )
     with pytest.warns(ConvergenceWarning):
         GradientDescentRegressor(learning_rate=1e-9).fit(x, y)
     with pytest.raises(TrainingError, match="are stable"):
@@ -45,20 +47,23 @@ def test_a_grid_over_a_dataframe_gives_the_pipelines_numbers_and_writes_nothing(
     table = pd.read_csv(SAMPLE)
     runs = grid_sweep(table, "salary", {"learning_rate": np.array([0.1, 99]), "encode.degree": (1, 2)}, l2=0.5)
     assert list(runs.outcome) == ["converged"] * 2 + ["diverged"] * 2
-    expected = pipeline(SAMPLE, {"train.learning_rate": 0.1, "train.l2": 0.5, "encode.degree": runs["encode.degree"][0]})
+    expected = pipeline(
+        SAMPLE, {"train.learning_rate": 0.1, "train.l2": 0.5, "encode.degree": runs["encode.degree"][0]}
+    )
     assert runs.loc[0, list(expected.metrics)].to_dict() == approx(expected.metrics)
     pd.testing.assert_frame_equal(runs.model[0].predict(table), expected.model.predict(table))
     assert [path.name for path in Path().iterdir()] == [".git"]
-    with pytest.raises(InputError, match="Did you mean train.learning_rate"):
+    with pytest.raises(InputError, match=r"Did you mean train.learning_rate"):
         grid_sweep(table, "salary", {"lr": [1]})
 
 
 def test_a_grid_over_arrays_can_be_tracked_and_its_models_take_arrays(cli, client):
     x, y = problem(3)
-    runs = grid_sweep(x, y, {"l2": [0.01, 1]}, track=True, rank_by="accuracy")
+    runs = grid_sweep(x, y, {"l2": [0.01, 1]}, track=True, model="logistic", rank_by="accuracy")
     assert set(runs.run_id) == {run.info.run_id for run in training_runs(client())}
     assert list(runs.run_id) == [row["run_id"] for row in cli("runs", "--format", "json").json]
-    assert (runs.model[0].predict(x).prediction == y).mean() > 0.5
+    named = pd.DataFrame(x).add_prefix("x")
+    pd.testing.assert_frame_equal(runs.model[0].predict(x), runs.model[0].predict(named))
     assert "leaves out what needs its rows" in cli("report").err
 
 

@@ -7,6 +7,7 @@ import shutil
 import pytest
 from mlflow import MlflowClient
 from pytest import approx
+
 from support import ROOT, SAMPLE, pipeline, shell, training_runs
 
 STAGES = ["configure", "load", "encode", "split", "scale", "train", "evaluate"]
@@ -100,7 +101,10 @@ def test_experiments_queued_or_not_are_logged_in_the_project_and_compared(checko
 
 def test_a_promoted_winner_is_reproduced_in_a_fresh_clone(checkout, tmp_path):
     (tmp_path / "outside.csv").write_bytes(SAMPLE.read_bytes().replace(b"city", "no: ${城市}".encode()))
-    table = f"data.path='{tmp_path / 'outside.csv'}'", "data.ordinal={education:[high school,bachelor,master,doctorate]}"
+    table = (
+        f"data.path='{tmp_path / 'outside.csv'}'",
+        "data.ordinal={education:[high school,bachelor,master,doctorate]}",
+    )
     fixed = "data.categorical=['no: \\${城市}']", "train.learning_rate=1e-1"
     shell(checkout, "gradsweep", "run", "-m", *table, *fixed, "train.l2=1e-5,1", "encode.degree=1,2")
     winner = shell(checkout, "gradsweep", "runs", "--format", "json").json[0]

@@ -7,6 +7,7 @@ import subprocess
 import sysconfig
 
 import pytest
+
 import servers
 from support import ROOT, SAMPLE, environment, shell
 
@@ -36,9 +37,14 @@ def test_an_installed_copy_runs_in_an_empty_folder(source, tmp_path):
 
 
 def test_neither_mlflow_nor_dvc_phones_home():
-    code = "import os, dvc.analytics as a, dvc.updater as u; print(os.environ['MLFLOW_DISABLE_TELEMETRY'], a.is_enabled(), u.Updater('.').is_enabled())"
+    code = (
+        "import os, dvc.analytics as a, dvc.updater as u;"
+        "print(os.environ['MLFLOW_DISABLE_TELEMETRY'], a.is_enabled(), u.Updater('.').is_enabled())"
+    )
     bare = {name: value for name, value in environment().items() if not name.startswith(("MLFLOW", "DVC"))}
-    done = subprocess.run([shutil.which("python", path=bare["PATH"]), "-c", code], cwd=ROOT, env=bare, capture_output=True, check=True)
+    done = subprocess.run(
+        [shutil.which("python", path=bare["PATH"]), "-c", code], cwd=ROOT, env=bare, capture_output=True, check=True
+    )
     assert done.stdout.split() == [b"true", b"False", b"False"]
 
 
@@ -68,7 +74,9 @@ def test_the_tutorial_goes_from_a_csv_to_a_served_model(tmp_path):
 @pytest.mark.parametrize("page", ["README.md", "docs/sweeps.md", "docs/models.md", "docs/report.md"])
 def test_the_documented_commands_run(page, cli):
     shutil.copy(SAMPLE, "new.csv")
-    lines = [line.removeprefix("uv run ") for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    lines = [
+        line.removeprefix("uv run ") for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()
+    ]
     commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("gradsweep ")]
     assert commands
     for command in commands:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import servers
 from pytest import approx
-from support import SAMPLE, pipeline, shared, training_runs
 
+import servers
 from gradsweep.stages.reading import files
+from support import SAMPLE, pipeline, shared, training_runs
 
 TABLE = pd.read_csv(SAMPLE)
 EXPECTED = list(pipeline(SAMPLE).model.predict(TABLE).prediction)
@@ -38,7 +38,9 @@ def test_rows_come_back_with_predictions_and_metrics_in_blocks_or_whole(trained,
 
 def test_a_file_in_another_form_gives_the_same_predictions(trained):
     features = TABLE.drop(columns="salary")
-    features.iloc[:, ::-1].rename(columns=str.upper).to_csv("a.csv", index=False, sep=";", decimal=",", encoding="utf-16")
+    features.iloc[:, ::-1].rename(columns=str.upper).to_csv(
+        "a.csv", index=False, sep=";", decimal=",", encoding="utf-16"
+    )
     features.to_csv("b.csv", index=False, header=False)
     TABLE.to_csv("c.csv.gz", index=False, header=False)
     features.to_excel("d.xlsx", index=False)
@@ -48,7 +50,9 @@ def test_a_file_in_another_form_gives_the_same_predictions(trained):
 
 
 def test_gaps_and_unseen_levels_are_counted_and_a_missing_column_is_named(trained):
-    Path("new.csv").write_text("years_experience,education,city\n,master,Atlantis\n2,master,Midtown\n2,master,Mu\n", encoding="utf-8")
+    Path("new.csv").write_text(
+        "years_experience,education,city\n,master,Atlantis\n2,master,Midtown\n2,master,Mu\n", encoding="utf-8"
+    )
     result = trained("predict", "new.csv")
     assert "1 gap, treated as in training: years_experience 1" in result.err
     assert "2 unseen levels, given no weight: city 2" in result.err
@@ -97,7 +101,8 @@ def test_a_sweep_on_ames_leads_to_a_kaggle_submission(cli, client):
 
 
 @pytest.mark.parametrize(
-    ("name", "identifier", "integer"), [("Telco-Customer-Churn.csv", "customerID", "tenure"), ("ames_train.csv", "Id", "LotArea")]
+    ("name", "identifier", "integer"),
+    [("Telco-Customer-Churn.csv", "customerID", "tenure"), ("ames_train.csv", "Id", "LotArea")],
 )
 def test_a_served_model_answers_raw_rows_as_predict_does(name, identifier, integer, cli, tmp_path):
     cli("run", "-m", f"data.path='{shared(f'real/{name}')}'", "train.l2=0.01,1")
@@ -111,7 +116,9 @@ def test_a_served_model_answers_raw_rows_as_predict_does(name, identifier, integ
         "application/json": json.dumps({"dataframe_records": json.loads(rows.to_json(orient="records"))}),
         "text/csv": rows.to_csv(index=False),
     }
-    with servers.mlflow(tmp_path, "models", "serve", "-m", "models:/model@live", "--env-manager", "local", health="ping") as (url, _):
+    with servers.mlflow(
+        tmp_path, "models", "serve", "-m", "models:/model@live", "--env-manager", "local", health="ping"
+    ) as (url, _):
         for kind, body in bodies.items():
             request = urllib.request.Request(f"{url}/invocations", body.encode(), {"Content-Type": kind})
             with urllib.request.urlopen(request) as response:

@@ -1,5 +1,4 @@
 import json
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -7,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import servers
 from pytest import approx
-from support import ROOT, SAMPLE, pipeline, shell, training_runs
 
+import servers
 from gradsweep.settings import RULES
+from support import ROOT, SAMPLE, pipeline, shell, training_runs
 
 
 def artifacts(run):
@@ -25,11 +24,18 @@ def test_a_run_is_summed_up_and_logged_whole(cli, client):
         assert words in summary
     (run,), expected = training_runs(client()), pipeline(SAMPLE, {"train.learning_rate": 0.1})
     assert set(run.data.params) == set(RULES)
-    assert [run.data.params[key] for key in ("train.learning_rate", "data.target", "model")] == ["0.1", "salary", "linear"]
+    assert [run.data.params[key] for key in ("train.learning_rate", "data.target", "model")] == [
+        "0.1",
+        "salary",
+        "linear",
+    ]
     assert run.data.metrics == approx(
         expected.metrics
         | {"cost": expected.fit.costs[-1], "steps": len(expected.fit.costs) - 1, "learning_rate": 0.1, "l2": 0}
-        | {name if name == "intercept" else f"weight/{name.replace('=', '_')}": w for name, w in expected.weights.items()}
+        | {
+            name if name == "intercept" else f"weight/{name.replace('=', '_')}": w
+            for name, w in expected.weights.items()
+        }
     )
     assert (run.info.status, run.data.tags["outcome"]) == ("FINISHED", "converged")
     assert run.data.tags["gradsweep.command"] == "gradsweep run train.learning_rate=1e-1"
@@ -39,7 +45,9 @@ def test_a_run_is_summed_up_and_logged_whole(cli, client):
     files = artifacts(run)
     assert {"model/MLmodel", "plots/cost.png", "plots/predicted_vs_actual.png", "preparation.json"} <= set(files)
     np.testing.assert_array_equal(np.load(files["descent.npz"])["costs"], expected.fit.costs)
-    assert json.loads(files["weights.json"].read_bytes())["salary"]["intercept"] == approx(expected.weights["intercept"])
+    assert json.loads(files["weights.json"].read_bytes())["salary"]["intercept"] == approx(
+        expected.weights["intercept"]
+    )
 
 
 def test_the_same_run_is_reused_unless_the_table_changed_or_resume_is_off(cli, client):
@@ -62,7 +70,9 @@ def test_a_diverged_run_is_logged_without_a_model_and_fails(cli, client):
     assert "diverged, so it has no model" in cli("predict", SAMPLE, status=1).err
 
 
-@pytest.mark.parametrize("preset", sorted(ROOT.glob("conf/*/*.yaml")), ids=lambda path: f"{path.parent.name}={path.stem}")
+@pytest.mark.parametrize(
+    "preset", sorted(ROOT.glob("conf/*/*.yaml")), ids=lambda path: f"{path.parent.name}={path.stem}"
+)
 def test_every_preset_trains(preset, cli, client):
     if preset.stem == "default":
         assert cli("run", f"{preset.parent.name}=default", "--cfg", "job").out == cli("run", "--cfg", "job").out
@@ -125,8 +135,11 @@ def test_a_subfolder_uses_the_projects_store(cli, client, monkeypatch):
     shutil.copy(SAMPLE, "notes/here.csv")
     monkeypatch.chdir("notes")
     cli("run", "data.path=here.csv", "train.l2=1")
-    assert sorted(run.data.params["data.path"] for run in training_runs(client())) == ["data/raw/salaries.csv", "notes/here.csv"]
-    assert os.listdir() == ["here.csv"]
+    assert sorted(run.data.params["data.path"] for run in training_runs(client())) == [
+        "data/raw/salaries.csv",
+        "notes/here.csv",
+    ]
+    assert list(Path().iterdir()) == [Path("here.csv")]
 
 
 def test_a_copied_project_predicts_and_never_writes_into_the_old_folder(cli, tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 """A real cluster of two one-core worker nodes on loopback."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -10,9 +9,10 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from pytest import approx
+
 import servers
 from problems import problem
-from pytest import approx
 from support import BIN, environment, shell
 
 pytest.importorskip("ray")
@@ -40,15 +40,18 @@ def board(folder):
 def assert_same(found, expected):
     assert found.keys() == expected.keys()
     for name, row in expected.items():
-        auc = {key: found[name].pop(key) for key in list(row) if key.endswith("roc_auc")}  # shards bin the scores
-        assert auc == approx({key: row.pop(key) for key in auc}, abs=1e-4)
-        assert found[name] == approx(row, rel=1e-9)
+        assert found[name].keys() == row.keys()
+        for key, value in row.items():
+            close = {"abs": 1e-4} if key.endswith("roc_auc") else {"rel": 1e-9}  # shards bin the scores
+            assert found[name][key] == (approx(value, **close) if isinstance(value, float) else value), (name, key)
 
 
 def write_shards(folder, rows=6000, files=3):
     x, amount = problem(0, rows)
     kind = np.array(list("pqr"))[problem(3, rows)[1]]
-    table = pd.DataFrame(x).add_prefix("x").assign(flag=np.arange(rows) == 77, kind=kind, high=amount > 3, amount=amount)
+    table = (
+        pd.DataFrame(x).add_prefix("x").assign(flag=np.arange(rows) == 77, kind=kind, high=amount > 3, amount=amount)
+    )
     table.loc[::11, "x0"] = np.nan
     folder.mkdir(exist_ok=True)
     for i in range(files):
@@ -87,12 +90,14 @@ def test_a_table_several_times_larger_than_any_process(cluster, tmp_path):
     (tmp_path / "table").mkdir()
     x = random.integers(-99, 99, (rows, 40), np.int8)
     for i in range(files):  # as numbers to train on, 1.6 GB
-        pd.DataFrame(x).add_prefix("x").assign(y=2.0 * x[:, 0] + i + random.normal(size=rows)).to_parquet(tmp_path / f"table/{i}.parquet")
+        pd.DataFrame(x).add_prefix("x").assign(y=2.0 * x[:, 0] + i + random.normal(size=rows)).to_parquet(
+            tmp_path / f"table/{i}.parquet"
+        )
     assert files * rows * 41 * 8 > 3 * allowed
     command = [BIN / "gradsweep", "run", "data.path=table", "engine=ray"]
     driver, peak = psutil.Popen(command, cwd=tmp_path, env=environment(**cluster[0])), 0
     while driver.poll() is None:
-        for process in [driver, *(child for node in cluster[1] for child in psutil.Process(node.pid).children(True))]:
+        for process in [driver, *(child for node in cluster[1] for child in psutil.Process(node).children(True))]:
             try:
                 peak = max(peak, private_bytes(process))
             except psutil.NoSuchProcess:
@@ -111,7 +116,7 @@ def test_an_unreachable_cluster_is_a_quick_clear_error(tmp_path):
 
 
 def test_without_the_engine_ray_is_never_imported(tmp_path):
-    code = "import sys; from gradsweep.cli.main import dispatch; dispatch(['run', '-m', 'train.l2=0,1']); print(*sys.modules)"
+    code = "import sys, gradsweep.cli.main as m; m.dispatch(['run', '-m', 'train.l2=0,1']); print(*sys.modules)"
     assert "ray" not in shell(tmp_path, "python", "-c", code).out.split()
 
 
@@ -119,12 +124,14 @@ def test_killing_a_worker_in_mid_sweep_loses_no_run_and_duplicates_none(cluster,
     """Last, since it takes a node from the cluster."""
     env, (victim, _) = cluster
     grid = "data=breast_cancer", "train.seed=range(256)", "train.init=normal", "train.tolerance=0", "train.optimizer=gd"
-    process = subprocess.Popen([BIN / "gradsweep", "run", "-m", *grid, "engine=ray"], cwd=tmp_path, env=environment(**env))
+    process = subprocess.Popen(
+        [BIN / "gradsweep", "run", "-m", *grid, "engine=ray"], cwd=tmp_path, env=environment(**env)
+    )
     while not list(tmp_path.glob("mlruns/1/*/artifacts")):
         assert process.poll() is None
         time.sleep(0.02)
-    servers.kill_tree(victim.pid)
-    assert len(os.listdir(tmp_path / "mlruns/1")) < 200
+    servers.kill_tree(victim)
+    assert len(list(tmp_path.glob("mlruns/1/*/artifacts"))) < 200
     assert process.wait() == 0
     rows = shell(tmp_path, "gradsweep", "runs", "--all", "--format", "json").json
     assert sorted(row["train.seed"] for row in rows) == list(range(256))

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from problems import plain_cost, problem
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from gradsweep.core import fit as core
@@ -10,6 +9,7 @@ from gradsweep.core import loop
 from gradsweep.core.fit import Setting, fit
 from gradsweep.core.objectives import from_rows
 from gradsweep.errors import InputError
+from problems import plain_cost, problem
 
 OPTIMIZERS = ["gd", "momentum", "nesterov", "adam", "lbfgs"]
 
@@ -29,7 +29,8 @@ def test_every_optimizer_reaches_scikit_learns_optimum(classes, optimizer):
     for setting, found in zip(settings, fit(from_rows(x, y, classes), settings), strict=True):
         expected = reference(x, y, classes, setting.l2)
         assert found.outcome == "converged"
-        np.testing.assert_allclose(found.weights, expected, atol=1e-4)
+        shift = found.weights.mean(axis=0) * (classes > 2)  # softmax is the same with any shift of every class
+        np.testing.assert_allclose(found.weights - shift, expected, atol=1e-4)
         assert found.costs[-1] == pytest.approx(plain_cost(x, y, classes, found.weights, setting.l2), rel=1e-12)
 
 
@@ -58,7 +59,9 @@ def test_a_run_in_a_mixed_batch_equals_that_run_alone(classes):
         assert together.outcome == alone.outcome
         if alone.outcome != "diverged":
             np.testing.assert_allclose(together.costs, alone.costs, rtol=1e-9)
-            np.testing.assert_allclose(together.path, alone.path, rtol=1e-9, atol=1e-6 if setting.optimizer == "lbfgs" else 1e-12)
+            np.testing.assert_allclose(
+                together.path, alone.path, rtol=1e-9, atol=1e-6 if setting.optimizer == "lbfgs" else 1e-12
+            )
 
 
 def counting(objective):

@@ -1,17 +1,17 @@
 """The GPU's code: on a stand-in everywhere, compiled where NVRTC is installed, and run where there is a GPU."""
 
-import functools
 import operator
+from pathlib import Path
 
-import fake_gpu
 import numpy as np
 import pytest
-from problems import problem
 
+import fake_gpu
 from gradsweep.core import device as devices
 from gradsweep.core.fit import Setting, fit
 from gradsweep.core.objectives import from_rows
 from gradsweep.errors import InputError
+from problems import problem
 
 SETTINGS = [
     Setting(optimizer, rate, l2, iterations, 0, "normal")
@@ -65,7 +65,7 @@ def test_cupy_has_every_function_that_the_core_calls(monkeypatch):
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-def test_the_fused_kernel_compiles(precision, monkeypatch):
+def test_the_fused_kernel_compiles(precision):
     cupy = pytest.importorskip("cupy")
     from cupyx.jit import _compile, _cuda_types
 
@@ -74,11 +74,17 @@ def test_the_fused_kernel_compiles(precision, monkeypatch):
     array = _cuda_types.CArray(np.dtype(precision), 1, True, True)
     kinds = (array, array, array, _cuda_types.Scalar(np.uint32))
     result = _compile.transpile(kernel._func, ['extern "C"', "__global__"], "cuda", kinds, _cuda_types.void)
-    for name in ("_get_arch", "_get_arch_for_options_for_nvrtc"):  # they would ask the device
-        value = "80" if name == "_get_arch" else ("-arch=sm_80", "cubin")
-        monkeypatch.setattr(cupy.cuda.compiler, name, functools.partial(lambda value, *_, **__: value, value))
-    options = cupy._core.core.assemble_cupy_compiler_options(tuple(result.options))
-    binary, _ = cupy.cuda.compiler.compile_using_nvrtc("#include <cupy/carray.cuh>\n" + result.code, options)
+    headers = [Path(cupy.__file__).parent / "_core/include", *Path(cupy.__file__).parents[1].glob("nvidia/*/include")]
+    headers += [headers[0] / "cupy/_cccl" / name for name in ("libcudacxx", "thrust", "cub")]
+    source = "#include <cupy/carray.cuh>\n#include <cupy/complex.cuh>\n" + result.code
+    options = [
+        "-arch=sm_80",
+        "--std=c++17",
+        "--device-as-default-execution-space",
+        *result.options,
+        *(f"-I{folder}" for folder in headers),
+    ]
+    binary, _ = cupy.cuda.compiler._NVRTCProgram(source, method="cubin").compile(options)
     assert result.func_name.encode() in binary
 
 
@@ -89,7 +95,7 @@ def no_cupy(monkeypatch):
 
 def test_asking_for_a_gpu_that_is_not_there_is_a_clear_error(no_cupy, monkeypatch):
     monkeypatch.setattr(devices, "_driver_version", lambda: None)
-    with pytest.raises(InputError, match="no NVIDIA GPU was found. Or use device=cpu"):
+    with pytest.raises(InputError, match=r"no NVIDIA GPU was found. Or use device=cpu"):
         devices.choose("gpu", 0)
     assert devices.choose("auto", 1e12) == devices.CPU
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from problems import plain_cost, problem
 
 from gradsweep.core.device import CPU, Device
 from gradsweep.core.factor import triangle
 from gradsweep.core.fit import from_parameters
 from gradsweep.core.objectives import from_rows
+from problems import plain_cost, problem
 
 ARRAY_CODE = Device("gpu")  # the GPU's code, on NumPy
 devices = pytest.mark.parametrize("device", [CPU, ARRAY_CODE], ids=["cpu", "array code"])
@@ -44,7 +44,9 @@ def test_the_kernel_agrees_with_the_array_code_at_any_shape(rows, features, clas
 
 @devices
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-@pytest.mark.parametrize(("classes", "weights", "expected"), [(2, [0, 1000], 500), (3, [0, 1000, 0, 0, 0, -1000], 1000)])
+@pytest.mark.parametrize(
+    ("classes", "weights", "expected"), [(2, [0, 1000], 500), (3, [0, 1000, 0, 0, 0, -1000], 1000)]
+)
 def test_logits_of_a_thousand_give_finite_costs(classes, weights, expected, precision, device):
     x, y = np.array([[1.0], [-1], [1], [-1]]), np.array([1, 1, 0, 0])
     cost, gradient = from_rows(x, y, classes, precision=precision, device=device).loss(np.array([weights], float))

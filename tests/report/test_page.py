@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from problems import problem
 from pytest import approx
-from support import ALL_ROWS, SAMPLE, pipeline, shared
 
 from gradsweep.analysis.inference import infer
 from gradsweep.report import pictures
+from problems import problem
+from support import ALL_ROWS, SAMPLE, pipeline, shared
 
 EXPLORE = {"fit", "contours", "slice", "surface", "scaling-0", "scaling-1"}
 STEPS = {"cost-by-step", "weights-by-step"}
@@ -68,7 +68,13 @@ def test_the_textbook_grid_has_its_minimum_and_the_sliders_move_the_line(cli, re
 
 @pytest.mark.parametrize(
     ("classes", "features", "kinds"),
-    [(0, 2, ["scatter3d", "surface"]), (0, 5, [None, None]), (2, 1, [None] * 3), (2, 2, ["heatmap", "contour", None, None]), (3, 4, ["heatmap", None, None, None])],
+    [
+        (0, 2, ["scatter3d", "surface"]),
+        (0, 5, [None, None]),
+        (2, 1, [None] * 3),
+        (2, 2, ["heatmap", "contour", None, None]),
+        (3, 4, ["heatmap", None, None, None]),
+    ],
 )
 def test_each_kind_of_model_is_drawn_with_its_data(classes, features, kinds, cli, report):
     x, y = problem(classes, features=features)

@@ -4,9 +4,9 @@ import pytest
 from pytest import approx
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import PolynomialFeatures
-from support import ALL_ROWS, pipeline
 
 from gradsweep.errors import InputError
+from support import ALL_ROWS, pipeline
 
 N = 300
 random = np.random.default_rng(0)
@@ -109,7 +109,9 @@ def test_identifiers_and_free_text_are_set_aside_and_rare_levels_pooled():
 @pytest.mark.parametrize("form", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y", "%Y年%m月%d日"])
 def test_a_date_gives_a_trend_and_calendar_features(form):
     days = pd.date_range("2020-01-01", periods=N, freq="3D")
-    table = pd.DataFrame({"day": [day.strftime(form) for day in days], "y": 3 * np.arange(N) + 40 * (days.dayofweek > 4)})
+    table = pd.DataFrame(
+        {"day": [day.strftime(form) for day in days], "y": 3 * np.arange(N) + 40 * (days.dayofweek > 4)}
+    )
     weights = pipeline(table).weights
     assert (weights["day (years since 2000)"], weights["day (weekend)"]) == approx((365.2425, 40), rel=1e-4)
 
@@ -124,7 +126,9 @@ def test_an_ordered_target_is_classes_unless_the_model_is_linear():
     table = plus(y=np.array(["low", "mid", "top"])[np.digitize(A, [-0.5, 0.5])])
     ordered = {"data.ordinal": {"y": ["low", "mid", "top"]}}
     assert pipeline(table, ordered).prepared.preparation.target.classes == ["low", "mid", "top"]
-    assert predictions(table, ALL_ROWS, ordered, {"model": "linear"}).mean() == approx(np.digitize(A, [-0.5, 0.5]).mean())
+    assert predictions(table, ALL_ROWS, ordered, {"model": "linear"}).mean() == approx(
+        np.digitize(A, [-0.5, 0.5]).mean()
+    )
 
 
 def test_codes_can_be_categories_and_sentinels_gaps():
@@ -164,20 +168,28 @@ def test_a_model_that_learns_nothing_is_pointed_out():
 @pytest.mark.parametrize(
     ("table", "changes", "message"),
     [
-        (BASE.rename(columns={"y": "price ($)"}), {"data.target": "price"}, r"""Did you mean 'data.target="price \(\$\)"'"""),
+        (
+            BASE.rename(columns={"y": "price ($)"}),
+            {"data.target": "price"},
+            r"""Did you mean 'data.target="price \(\$\)"'""",
+        ),
         (plus(y="same"), {}, "the single value 'same'"),
         (plus(y=7), {}, "the single value '7'"),
         (plus(y=[f"name {i}" for i in range(N)]), {}, "too many different values"),
-        (BASE.head(2), {}, "Too few rows to split"),
+        (BASE.head(3), {}, "Too few rows to split"),
         (BASE[["y"]], {}, "No column is left"),
         (BASE, {"data.drop": ["y"], "data.target": "y"}, "also in data.drop"),
         (plus(y=np.resize(["p", "q"], N)), {"model": "linear"}, "model=linear needs numbers"),
         (plus(y=A > 0), {"train.optimizer": "exact"}, "least squares only"),
-        (plus(y=A > 0), {"data.positive": "maybe"}, "classes of 'y' are '0', '1'"),
+        (plus(y=A > 0), {"data.positive": "maybe"}, "classes of 'y' are 'False', 'True'"),
         (plus(y=A > 0), {"train.threshold": "tuned", "split.validation_size": 0}, "needs validation rows"),
         (plus(y=A), {"encode.log_target": True}, "needs numbers from 0 up"),
         (BASE, {"rank_by": "roc_auc"}, "no metric of this model"),
-        (plus(c=np.resize(["low", "mid", "top"], N)), {"data.ordinal": {"c": ["low", "top"]}}, "Line 2, column 'c': 'mid'"),
+        (
+            plus(c=np.resize(["low", "mid", "top"], N)),
+            {"data.ordinal": {"c": ["low", "top"]}},
+            "Line 2, column 'c': 'mid'",
+        ),
         (pd.DataFrame(np.eye(60)).assign(y=range(60)), {"encode.degree": 9}, "limit of 5,000 features"),
     ],
 )

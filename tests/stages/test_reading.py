@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ALL_ROWS, pipeline
 
 from gradsweep.errors import InputError
 from gradsweep.portable import cells
 from gradsweep.settings import Data
 from gradsweep.stages.load import load
 from gradsweep.stages.reading import files
+from support import ALL_ROWS, pipeline
 
 random = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -54,7 +54,9 @@ SAME = {
     "tabs": TABLE.to_csv(index=False, sep="\t"),
     "pipes": TABLE.to_csv(index=False, sep="|"),
     "aligned": TABLE.to_string(index=False),
-    "aligned, with a space in a name": TABLE.rename(columns={"size": "floor size"}).to_string(index=False, col_space=14),
+    "aligned, with a space in a name": TABLE.rename(columns={"size": "floor size"}).to_string(
+        index=False, col_space=14
+    ),
     "thousands": priced("{:,}".format),
     "european thousands": priced(european, sep=";", decimal=","),
     "spaced thousands": priced(lambda price: f"{price:,}".replace(",", "\u202f")),
@@ -74,7 +76,9 @@ SAME = {
     "title as wide as the table": "Prices, by town, this year\n\n" + CLEAN,
     "separator hint": "sep=,\n" + CLEAN,
     "empty rows and columns": "\n\n" + "\n,,,,\n".join(f",{line}," for line in LINES) + "\n\n",
-    "stray spaces and case": CLEAN.replace("north", " NORTH ", 3).replace("south", "South.", 2).replace("size", " Size "),
+    "stray spaces and case": CLEAN.replace("north", " NORTH ", 3)
+    .replace("south", "South.", 2)
+    .replace("size", " Size "),
     "a row index": TABLE.to_csv(),
     "line breaks in a cell": TABLE.assign(note="a\nb, c")[["note", *TABLE]].to_csv(index=False),
 }
@@ -157,7 +161,7 @@ def test_a_short_first_row_is_not_taken_for_a_title(read):
 
 def test_a_mark_that_could_be_either_is_asked_about(read):
     text = "x;y\n" + "".join(f"{i};{i}.{i}00\n" for i in range(1, 9))
-    with pytest.raises(InputError, match="'1.100' on line 2.*data.decimal=point or data.decimal=comma"):
+    with pytest.raises(InputError, match=r"'1.100' on line 2.*data.decimal=point or data.decimal=comma"):
         read(text)
     assert read(text, {"data.decimal": "point"}).weights["x"] == pytest.approx(1.1)
     assert read(text, {"data.decimal": "comma"}).weights["x"] == pytest.approx(1100)
@@ -166,7 +170,9 @@ def test_a_mark_that_could_be_either_is_asked_about(read):
 def test_settings_override_detection(read):
     years = "2019~2021~2030\n" + "".join(f"{i}~{i * i}~{3 * i}\n" for i in range(9))
     assert read(years, {"data.separator": "~", "data.header": True}).weights["2019"] == pytest.approx(3)
-    assert read("цена,y\n1,2\n2,4\n3,6\n".encode("cp1251"), {"data.encoding": "cp1251"}).weights["цена"] == pytest.approx(2)
+    assert read("цена,y\n1,2\n2,4\n3,6\n".encode("cp1251"), {"data.encoding": "cp1251"}).weights[
+        "цена"
+    ] == pytest.approx(2)
     assert read(with_line(32, "3,total,900"), {"data.check_totals": False}).prepared.sizes == {"train": 31}
 
 

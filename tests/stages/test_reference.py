@@ -5,12 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from problems import plain_cost
 from pytest import approx
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import ALL_ROWS, pipeline, shared
 
 from gradsweep.stages.diagnose import divergence
+from problems import plain_cost
+from support import ALL_ROWS, pipeline, shared
 
 TEXTBOOK = {"split.validation_size": 0, "train.optimizer": "gd", "train.tolerance": 0}
 UNSCALED = TEXTBOOK | ALL_ROWS | {"scale.method": "none", "train.iterations": 20_000}
@@ -48,7 +48,9 @@ def test_salary_is_stable_just_below_its_limit():
 
 @pytest.mark.parametrize(("optimizer", "rate", "limit"), [("gd", 0.06, "0.0597"), ("nesterov", 0.05, "0.0398")])
 def test_a_cost_that_grows_but_stays_finite_has_diverged(optimizer, rate, limit):
-    run = salary({"train.optimizer": optimizer, "train.learning_rate": rate, "train.iterations": 1000, "train.init": -100})
+    run = salary(
+        {"train.optimizer": optimizer, "train.learning_rate": rate, "train.iterations": 1000, "train.init": -100}
+    )
     assert run.fit.outcome == "diverged"
     assert f"limit of {limit}" in divergence(run.fit, run.settings, True)
 
@@ -78,7 +80,9 @@ def test_diabetes():
 def test_through_the_origin():
     table, origin = pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, 6]}), ALL_ROWS | {"train.intercept": False}
     assert pipeline(table, origin).weights == approx({"x": 2, "intercept": 0})
-    at = [pipeline(table, origin, {"scale.method": "none", "train.iterations": 0, "train.init": w}) for w in (0, 4, 1, 3)]
+    at = [
+        pipeline(table, origin, {"scale.method": "none", "train.iterations": 0, "train.init": w}) for w in (0, 4, 1, 3)
+    ]
     assert [run.metrics["train_mse"] for run in at] == approx([18.667, 18.667, 4.667, 4.667], abs=1e-3)
 
 
@@ -113,7 +117,9 @@ def test_exact_matches_nists_certified_values(name, degree, digits):
     certified = dict(re.findall(r"^\s+B(\d+)\s+(\S+)", path.read_text(encoding="ascii"), re.MULTILINE))
     layout = {"data.header": 60, "data.target": "y", "train.intercept": "0" in certified, "encode.degree": degree}
     *weights, intercept = pipeline(path, ALL_ROWS, layout, {"train.optimizer": "exact"}).weights.values()
-    assert [intercept, *weights]["0" not in certified :] == approx(list(map(float, certified.values())), rel=10**-digits, abs=0)
+    assert [intercept, *weights]["0" not in certified :] == approx(
+        list(map(float, certified.values())), rel=10**-digits, abs=0
+    )
 
 
 @pytest.mark.parametrize(
@@ -155,7 +161,9 @@ def test_two_columns_that_sum_to_the_target_are_pointed_out():
 def test_default_settings_end_at_the_optimum_and_float32_agrees(name):
     run = real(name)
     train, classes = run.prepared.parts["train"], run.prepared.classes
-    model = (LogisticRegression(solver="newton-cholesky", tol=1e-12) if classes else LinearRegression(tol=1e-12)).fit(train.x, train.y)
+    model = (LogisticRegression(solver="newton-cholesky", tol=1e-12) if classes else LinearRegression(tol=1e-12)).fit(
+        train.x, train.y
+    )
     lowest = plain_cost(train.x, train.y, classes, np.append(model.coef_, model.intercept_)[None], run.fit.l2)
     share = train.y.mean()
     plain = -share * np.log(share) - (1 - share) * np.log(1 - share) if classes else train.y.var() / 2

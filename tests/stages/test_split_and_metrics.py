@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from problems import problem
 from pytest import approx
 from sklearn import metrics as sk
 from sklearn.impute import SimpleImputer
@@ -9,14 +8,19 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from support import ALL_ROWS, pipeline
 
 from gradsweep.stages.evaluate import baseline
+from problems import problem
+from support import ALL_ROWS, pipeline
 
 
 def frame(classes, rows=400, **columns):
     x, y = problem(classes, rows)
-    return pd.DataFrame(x.round(0 if classes else 9)).add_prefix("x").assign(**columns, y=np.array(list("abcd"))[y] if classes else y)
+    return (
+        pd.DataFrame(x.round(0 if classes else 9))
+        .add_prefix("x")
+        .assign(**columns, y=np.array(list("abcd"))[y] if classes else y)
+    )
 
 
 def rows_of(run, part):

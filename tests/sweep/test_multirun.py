@@ -6,12 +6,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-import servers
 from pytest import approx
-from support import BIN, SAMPLE, environment, pipeline, shell, training_runs
 
+import servers
 from gradsweep.stages import train
 from gradsweep.sweep import plan
+from support import BIN, SAMPLE, environment, pipeline, shell, training_runs
 
 GRID = "train.learning_rate=0.001,0.01,0.1", "train.iterations=100,1000", "train.init=zeros,normal,uniform"
 
@@ -39,7 +39,9 @@ def test_a_sweep_is_one_batch_whose_runs_equal_single_runs(cli, client, monkeypa
         assert row["name"] == " ".join(f"{key[6:]}={value}" for key, value in swept.items())
         alone = pipeline(SAMPLE, swept, {"train.tolerance": 0}).metrics
         assert {name: row[name] for name in alone} == approx(alone, rel=1e-9)
-    assert [run.info.run_id for run in training_runs(client()) if "gradsweep.model" in run.data.tags] == [rows[0]["run_id"]]
+    assert [run.info.run_id for run in training_runs(client()) if "gradsweep.model" in run.data.tags] == [
+        rows[0]["run_id"]
+    ]
     (sweep,) = client().search_runs(["1"], "tags.gradsweep.sweep LIKE '%'")
     files = {file.path for file in client().list_artifacts(sweep.info.run_id)}
     assert files == {"cost_curves.png", "final_cost.png", "leaderboard.csv"}
@@ -61,7 +63,9 @@ def test_widening_trains_only_what_is_new_and_every_sweep_can_be_listed_again(cl
 
 def test_each_preparation_is_done_once_and_incomparable_runs_are_ranked_apart(cli, monkeypatch):
     loads, scales = spy(monkeypatch, plan, "load"), spy(monkeypatch, plan, "scale")
-    printed = cli("run", "-m", "data=glob([wine,sal*])", "scale.method=standard,minmax", "split.seed=range(2)", "train.l2=0.1,1").out
+    printed = cli(
+        "run", "-m", "data=glob([wine,sal*])", "scale.method=standard,minmax", "split.seed=range(2)", "train.l2=0.1,1"
+    ).out
     assert (len(loads), len(scales)) == (2, 8)
     assert sorted(row["group"] for row in board(cli)) == sorted([1, 2, 3, 4] * 4)
     assert "there is no overall best" in printed
@@ -82,7 +86,9 @@ def test_a_seeded_search_repeats_and_more_trials_keep_the_earlier_draws(cli):
 
 
 def test_lists_ranges_and_interpolations_can_be_swept(cli):
-    cli("run", "-m", "data.drop=[],[city],['education',0]", "train.l2=range(0.1,0.3,0.1)", "train.tolerance=${train.l2}")
+    cli(
+        "run", "-m", "data.drop=[],[city],['education',0]", "train.l2=range(0.1,0.3,0.1)", "train.tolerance=${train.l2}"
+    )
     rows = board(cli)
     assert {(str(row["data.drop"]), row["train.l2"], row["train.tolerance"]) for row in rows} == {
         (drop, l2, l2) for drop in ("[]", "['city']", "['education', 0]") for l2 in (0.1, 0.2)
@@ -130,7 +136,12 @@ def test_another_launcher_gets_the_sweeps_jobs(cli, client):
 
     launcher = {"_target_": "hydra._internal.core_plugins.basic_launcher.BasicLauncher"}
     ConfigStore.instance().store("other", launcher, group="hydra/launcher")
-    assert cli("run", "-m", "hydra/launcher=other", "train.l2=interval(1,2)", "hydra.sweeper.trials=2").out.count("Outcome") == 2
+    assert (
+        cli("run", "-m", "hydra/launcher=other", "train.l2=interval(1,2)", "hydra.sweeper.trials=2").out.count(
+            "Outcome"
+        )
+        == 2
+    )
     assert all(1 < run.data.metrics["l2"] < 2 for run in training_runs(client()))
 
 
@@ -159,7 +170,10 @@ def test_after_an_interruption_the_same_command_does_only_what_is_missing(name, 
     assert b"Traceback" not in process.communicate()[1]
     ((before, _),) = query(tmp_path, WHOLE)
     assert 0 < before < 2500
-    assert f"of which {before:,} were already logged".encode() in start(tmp_path, "train.seed=range(2500)").communicate()[1]
+    assert (
+        f"of which {before:,} were already logged".encode()
+        in start(tmp_path, "train.seed=range(2500)").communicate()[1]
+    )
     assert query(tmp_path, WHOLE) == [(2500, 2500)]
     assert query(tmp_path, "SELECT DISTINCT status FROM runs") == [("FINISHED",)]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from pytest import approx
-from support import SAMPLE, shell, training_runs
 
 from gradsweep.records import redact
 from gradsweep.tracking import sqlite
+from support import SAMPLE, shell, training_runs
 
 SWEEP = "run", "-m", "data=wine", "train.learning_rate=0.1,1e30", "train.iterations=3,300"
 
@@ -19,7 +19,10 @@ def as_the_client_reads(client):
     def described(run):
         info = {key: value for key, value in dict(run.info).items() if key not in ("run_id", "start_time", "end_time")}
         info["artifact_uri"] = info["artifact_uri"].replace(run.info.run_id, "").rpartition("mlruns")[2]
-        curves = {key: sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key)) for key in run.data.metrics}
+        curves = {
+            key: sorted((m.step, m.value) for m in client.get_metric_history(run.info.run_id, key))
+            for key in run.data.metrics
+        }
         assert run.info.start_time <= run.info.end_time
         files = [file.path for file in client.list_artifacts(run.info.run_id)]
         return info, run.data.to_dictionary(), run.inputs.to_dictionary(), curves, files
@@ -74,8 +77,12 @@ def test_the_saved_model_loads_without_gradsweep_and_reproduces_the_test_metrics
     (run,) = training_runs(client())
     test = train_test_split(pd.read_csv(SAMPLE), test_size=0.2, random_state=87)[1]
     test.drop(columns="salary").to_csv("test.csv", index=False)
-    predicted = shell(tmp_path, "python", "-c", LOAD_WITHOUT_GRADSWEEP, f"runs:/{run.info.run_id}/model", "test.csv").frame
-    assert ((predicted.prediction.to_numpy() - test.salary) ** 2).mean() == approx(run.data.metrics["test_mse"], rel=1e-12)
+    predicted = shell(
+        tmp_path, "python", "-c", LOAD_WITHOUT_GRADSWEEP, f"runs:/{run.info.run_id}/model", "test.csv"
+    ).frame
+    assert ((predicted.prediction.to_numpy() - test.salary) ** 2).mean() == approx(
+        run.data.metrics["test_mse"], rel=1e-12
+    )
     assert not [path for path in tmp_path.rglob("*") if path.suffix in (".pkl", ".pickle", ".joblib")]
 
 
@@ -98,7 +105,8 @@ def test_what_an_earlier_release_stored_still_opens(archive, cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "uri", ["postgresql://me:hunter2@db/x", "https://me:p@ss/hunter2@host:5/", "postgresql://db/x?user=me&password=hunter2"]
+    "uri",
+    ["postgresql://me:hunter2@db/x", "https://me:p@ss/hunter2@host:5/", "postgresql://db/x?user=me&password=hunter2"],
 )
 def test_a_password_is_taken_out_of_any_uri(uri):
     assert "hunter2" not in redact(f"failed at {uri} twice")

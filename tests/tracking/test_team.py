@@ -1,12 +1,14 @@
 """A real `mlflow server` with PostgreSQL behind it, and PostgreSQL directly."""
 
+import re
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-import servers
 from mlflow import MlflowClient
+
+import servers
 from support import BIN, SAMPLE, environment, shell, training_runs
 
 pytestmark = [
@@ -45,14 +47,17 @@ def test_everything_works_and_the_password_goes_nowhere(way, server, database, c
     assert not Path("mlflow.db").exists()
     assert Path("mlruns").exists() == (way == "database")
     written = [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
-    assert servers.PASSWORD not in repr((outputs, written, training_runs(MlflowClient(server))))
+    everything = repr((outputs, written, training_runs(MlflowClient(server))))
+    assert re.findall(f".{{,80}}{servers.PASSWORD}", everything) == []
 
     (tmp_path / "teammate/.git").mkdir(parents=True)
     monkeypatch.chdir("teammate")
     assert "trained no run yet" in cli("predict", SAMPLE, status=2).err
 
 
-def test_a_sweep_of_over_a_thousand_runs_survives_losing_its_server(database, server, cli, monkeypatch, tmp_path_factory):
+def test_a_sweep_of_over_a_thousand_runs_survives_losing_its_server(
+    database, server, cli, monkeypatch, tmp_path_factory
+):
     from gradsweep.stages import train
 
     home, port = tmp_path_factory.mktemp("fragile"), servers.free_port()

@@ -69,12 +69,11 @@ def run_one(settings: Settings, project: Project, origin: str | None = None) -> 
 
 def run_sweep(runs: Sequence[Settings]) -> None:
     from gradsweep.cli.summary import opening
-    from gradsweep.records import member_tag
+    from gradsweep.ranking import sweep_page
     from gradsweep.report import leaderboard
     from gradsweep.sweep.plan import plan
     from gradsweep.sweep.tracked import track
     from gradsweep.tracking import open_store
-    from gradsweep.tracking.client import runs_page
 
     project = Project.find()
     store = open_store(project.root)
@@ -85,7 +84,7 @@ def run_sweep(runs: Sequence[Settings]) -> None:
     reused = f", of which {sweep.reused:,} were already logged" * bool(sweep.reused)
     say(f"Sweep {sweep.name}: {count(sum(len(board.runs) for board in sweep.boards), 'run')}{reused}.")
     print(leaderboard.to_text(sweep.boards, top=10), flush=True)
-    say(opening(store, sweep.boards[0].runs[0].experiment, runs_page(member_tag(sweep.name))))
+    say(opening(store, sweep.boards[0].runs[0].experiment, sweep_page(sweep.name, sweep.boards[0].metric)))
     if not any(board.best for board in sweep.boards):
         raise TrainingError("Every run diverged. Use lower learning rates, or train.learning_rate=auto.")
 

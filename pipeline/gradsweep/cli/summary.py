@@ -48,8 +48,9 @@ def conclude(
     if not pictures.fonts_for("".join([target.column.name, *target.classes]))[1]:
         notes.append("No installed font has the labels' characters, so the plots lack them. Install Noto Sans CJK.")
     sections.append("\n".join(f"Note: {note}" for note in notes if note))
+    page = f"runs/{run.id}?workflowType=machine_learning"
     logged = f"Run {run.id}{' (already logged, so reused)' * reused}"
-    sections.append(f"{logged}\n{opening(store, run.experiment, f'runs/{run.id}')}")
+    sections.append(f"{logged}\n{opening(store, run.experiment, page)}")
     print(printable("\n\n".join(filter(None, sections))), flush=True)
     if run.outcome == "diverged":
         say()

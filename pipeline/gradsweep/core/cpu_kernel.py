@@ -47,67 +47,66 @@ def _exp_for(x: Any) -> Any:
 
 
 @njit(inline="always", **FLAGS)
-def _log_sum(totals: np.ndarray, rows: int) -> float:
-    """Σ log(total), with one log for all."""
+def _log_sum(totals: np.ndarray, labels: np.ndarray) -> float:
+    """Σ log(total) over the real rows, with one log for all."""
     product = 1.0
-    for i in range(rows):
-        product *= totals[i]
+    for i in range(len(labels)):
+        product *= totals[i] if labels[i] >= 0 else 1.0
     return math.log(product)
 
 
 @njit(inline="always", **FLAGS)
-def _logistic_rows(z: np.ndarray, rows: int, label: int, scratch: np.ndarray) -> float:
-    """Overwrite one run's logits (1, tile) with slopes, and return the summed loss."""
-    logits, totals, sign, excess_sum = z[0], scratch[0], z.dtype.type(2 * label - 1), z.dtype.type(0)
-    for i in range(rows):
-        margin = sign * logits[i]
+def _logistic_rows(z: np.ndarray, k: int, labels: np.ndarray, totals: np.ndarray) -> float:
+    """Overwrite one run's logits z[k] with slopes, and return the summed loss."""
+    excess_sum, one = z.dtype.type(0), z.dtype.type(1)
+    for i in range(len(labels)):
+        sign = one if labels[i] > 0 else -one
+        margin = sign * z[k, i]
         excess, totals[i], slope = _logistic(margin, _exp(-abs(margin)))
         excess_sum += excess
-        logits[i] = sign * slope
-    return excess_sum + _log_sum(totals, rows)
+        z[k, i] = sign * slope
+    return excess_sum + _log_sum(totals, labels)
 
 
 @njit(inline="always", **FLAGS)
-def _softmax_rows(z: np.ndarray, rows: int, label: int, scratch: np.ndarray) -> float:
-    """As above for logits (classes, tile): `losses.softmax_loss`, with the rows innermost."""
-    top, total, one = scratch[0], scratch[1], z.dtype.type(1)
+def _softmax_rows(z: np.ndarray, labels: np.ndarray, top: np.ndarray, total: np.ndarray) -> float:
+    """As above for one run's logits (classes, rows): `losses.softmax_loss`, with the rows innermost."""
+    rows, real = len(labels), z.dtype.type
     for i in range(rows):
         top[i], total[i] = z[0, i], 0
     for c in range(1, len(z)):
         for i in range(rows):
             top[i] = z[c, i] if z[c, i] > top[i] else top[i]
-    excess_sum = z.dtype.type(0)
-    for i in range(rows):
-        excess_sum += top[i] - z[label, i]
+    excess_sum = real(0)
     for c in range(len(z)):
         for i in range(rows):
-            z[c, i] = _exp(z[c, i] - top[i])
+            shifted = z[c, i] - top[i]
+            excess_sum -= shifted if labels[i] == real(c) else real(0)
+            z[c, i] = _exp(shifted)
             total[i] += z[c, i]
     for i in range(rows):
-        top[i] = one / total[i]
+        top[i] = real(1) / total[i]
     for c in range(len(z)):
-        truth = z.dtype.type(c == label)
         for i in range(rows):
-            z[c, i] = z[c, i] * top[i] - truth
-    return excess_sum + _log_sum(total, rows)
+            z[c, i] = z[c, i] * top[i] - real(labels[i] == real(c))
+    return excess_sum + _log_sum(total, labels)
 
 
 @njit(cache=True, nogil=True)
-def lay_out(x: np.ndarray, order: np.ndarray, starts: np.ndarray, sizes: np.ndarray, tiles: np.ndarray) -> None:
-    """Copy rows order[start : start + size] into each tile, transposed, below a row of ones if there is room."""
+def lay_out(x: np.ndarray, rows: np.ndarray, tiles: np.ndarray) -> None:
+    """Copy x[rows[t]] into tile t, transposed, below a row of ones if there is room. Row −1 is padding."""
     lead = tiles.shape[1] - x.shape[1]
     for t in range(len(tiles)):
-        rows = order[starts[t] : starts[t] + sizes[t]]
         for j in range(tiles.shape[1]):
-            for i, row in enumerate(rows):
-                tiles[t, j, i] = x[row, j - lead] if j >= lead else 1
+            for i, row in enumerate(rows[t]):
+                if row >= 0:
+                    tiles[t, j, i] = x[row, j - lead] if j >= lead else 1
 
 
 def _pass_over(
-    tiles: np.ndarray,  # (tiles, inputs, rows): each holds one class, padded with zeros
-    sizes: np.ndarray,
-    labels: np.ndarray,
-    shares: np.ndarray,
+    tiles: np.ndarray,  # (tiles, inputs, rows), padded with rows of zeros, which add nothing to the gradient
+    labels: np.ndarray,  # (tiles, rows), with −1 for padding
+    shares: np.ndarray,  # (tiles,): the weight of each of a tile's rows
     weights: np.ndarray,  # (runs × outputs, inputs)
     logits: np.ndarray,  # room for a block of runs: (block × outputs, rows)
     partial: np.ndarray,  # the same for their gradient: (block × outputs, inputs)
@@ -116,20 +115,18 @@ def _pass_over(
     gradient: np.ndarray,
 ) -> None:
     """Add these tiles' share to `cost` and `gradient`."""
-    outputs = len(weights) // len(cost)
+    outputs, top, total = len(weights) // len(cost), scratch[0], scratch[1]
     for t in range(len(tiles)):
-        tile, rows, label = tiles[t], sizes[t], labels[t]
-        share = shares[label]
+        tile, truth, share = tiles[t], labels[t], shares[t]
         for first in range(0, len(weights), len(logits)):
             w = weights[first : first + len(logits)]
-            z, g = logits[: len(w)], partial[: len(w)]
+            z, g, costs = logits[: len(w)], partial[: len(w)], cost[first // outputs :]
             np.dot(w, tile, z)
-            for k in range(0, len(w), outputs):
+            for k in range(len(w) // outputs):
                 if outputs == 1:
-                    loss = _logistic_rows(z[k : k + 1], rows, label, scratch)
+                    costs[k] += share * _logistic_rows(z, k, truth, total)
                 else:
-                    loss = _softmax_rows(z[k : k + outputs], rows, label, scratch)
-                cost[(first + k) // outputs] += share * loss
+                    costs[k] += share * _softmax_rows(z[k * outputs : (k + 1) * outputs], truth, top, total)
             np.dot(z, tile.T, g)
             into, added = gradient[first : first + len(w)].ravel(), g.ravel()
             for j in range(len(added)):

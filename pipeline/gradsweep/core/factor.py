@@ -56,7 +56,7 @@ class Factor:
         self.upper = upper
         self.lead = int(intercept)
         self.inputs = upper.shape[1]
-        self.means = upper[: self.lead, self.lead :] / upper[: self.lead, : self.lead]  # (0 or 1, features)
+        self.means = upper[: self.lead, self.lead :] / upper[: self.lead, :1]  # (0 or 1, features)
 
     @cached_property
     def largest_eigenvalue(self) -> float:

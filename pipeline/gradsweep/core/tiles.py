@@ -33,22 +33,24 @@ def thread_count() -> int:
 
 
 class TiledLogLoss:
-    """Rows are grouped by class, so within a tile the label and the weight are constants."""
+    """The rows of a tile share one weight, so balanced classes get tiles of their own."""
 
     def __init__(self, x: np.ndarray, y: np.ndarray, shares: np.ndarray, intercept: bool, precision: str):
-        counts, inputs = np.bincount(y, minlength=len(shares)), intercept + x.shape[1]
+        inputs, weights = intercept + x.shape[1], np.unique(shares)
+        groups = (
+            [np.flatnonzero(shares[y] == weight) for weight in weights] if len(weights) > 1 else [np.arange(len(y))]
+        )
         # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
-        size = int(min(TILE_ROWS, 1000 // math.log2(len(shares)), counts.max() + 15)) // 16 * 16
-        ends = counts.cumsum()
-        starts = np.concatenate([np.arange(end - count, end, size) for count, end in zip(counts, ends, strict=True)])
-        self.labels = np.searchsorted(ends, starts, "right")
-        self.sizes = np.minimum(size, ends[self.labels] - starts)
-        self.tiles = _aligned((len(starts), inputs, size), precision)
-        self.shares = shares
+        size = int(min(TILE_ROWS, 1000 // math.log2(len(shares)), max(map(len, groups)) + 31)) // 32 * 32
+        rows = np.concatenate([part for each in groups for part in (each, np.full(-len(each) % size, -1))]).reshape(
+            -1, size
+        )
+        self.labels = np.where(rows < 0, -1, y[rows]).astype(precision)
+        self.tiles = _aligned((len(rows), inputs, size), precision)
+        self.shares = shares[y[rows[:, 0]]]
         outputs = 1 if len(shares) == 2 else len(shares)
-        self.block = max(1, BLOCK * (1 + (inputs > 256)) // outputs) * outputs
-        order = np.argsort(y.astype(np.min_scalar_type(len(shares))), kind="stable")
-        self._share_out(1, lambda part: lay_out(x, order, starts[part], self.sizes[part], self.tiles[part]))
+        self.block = max(1, BLOCK * (1 + (inputs > 64)) // outputs) * outputs
+        self._share_out(1, lambda part: lay_out(x, rows[part], self.tiles[part]))
 
     def __call__(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         flat = np.ascontiguousarray(weights.reshape(-1, self.tiles.shape[1]), self.tiles.dtype)
@@ -56,7 +58,7 @@ class TiledLogLoss:
         def of_tiles(part: slice) -> tuple[np.ndarray, np.ndarray]:
             cost, gradient = np.zeros(len(weights)), np.zeros(flat.shape)
             room = _room(threading.get_ident(), self.block, *self.tiles.shape[1:], self.tiles.dtype)
-            pass_over(self.tiles[part], self.sizes[part], self.labels[part], self.shares, flat, *room, cost, gradient)
+            pass_over(self.tiles[part], self.labels[part], self.shares[part], flat, *room, cost, gradient)
             return cost, gradient
 
         (cost, gradient), *others = self._share_out(len(flat), of_tiles)

@@ -68,8 +68,6 @@ def run_plan(
         entries = [recorder(homes[key], key[0]).entry(*result) for key, result in zip(keys, batch, strict=True)]
         store.write(entries, all(result.job.settings.tracking.resume for result in batch))
         runs.update((key, entry.run) for key, entry in zip(keys, entries, strict=True))
-        for _, identity in keys if waiting.exists() else ():
-            (waiting / identity).unlink(missing_ok=True)
 
     failure, kept, note = None, 0, ""
     unlogged = [result for key, result in at_hand.items() if key not in runs]
@@ -85,6 +83,8 @@ def run_plan(
             kept += 1
     if failure:
         raise InputError(f"{failure} The results of {kept:,} runs are kept, and the same command will log them.")
+    for _, identity in runs if waiting.exists() else ():
+        (waiting / identity).unlink(missing_ok=True)
     store.tag(list(runs.values()), {key: value for key, value in tags.items() if key.startswith("sweep")})
     return Done([runs[key] for key in homes], {runs[key].id: groups[at] for key, at in homes.items()}, reused, note)
 

@@ -3,15 +3,15 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 
-from gradsweep.ranking import Board, varied
-from gradsweep.records import PLOTS, SWEEP, Entry, Run, member_tag
+from gradsweep.ranking import Board, sweep_page, varied
+from gradsweep.records import PLOTS, SWEEP, Entry, Run
 from gradsweep.report import leaderboard, pictures
 from gradsweep.report.curves import sample
 from gradsweep.settings import short
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 from gradsweep.sweep.plan import Group
-from gradsweep.tracking.client import Store, runs_page
+from gradsweep.tracking.client import Store
 from gradsweep.tracking.entries import restore
 from gradsweep.tracking.models import save_model
 
@@ -47,7 +47,7 @@ def log_sweep(store: Store, name: str, boards: Sequence[Board], rank_by: str, ta
     """The run that stands for a sweep: its pictures, its leaderboard and a link to its runs."""
     runs = [run for board in boards for run in board.runs]
     experiment = runs[0].experiment
-    link = "#" + store.link(experiment, runs_page(member_tag(name))).partition("#")[2]
+    link = "#" + store.link(experiment, sweep_page(name, boards[0].metric)).partition("#")[2]
     best = ", ".join(f"[{b.best.id[:8]}]({link.partition('runs?')[0]}runs/{b.best.id})" for b in boards[:20] if b.best)
     about = {
         "mlflow.note.content": f"[Compare its {len(runs):,} runs]({link}). Best: {best or 'none'}.",

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from gradsweep.errors import InputError
 from gradsweep.records import CONTEST, IDENTITY, WRITER, Entry, Run, redact
@@ -19,7 +19,7 @@ PAGE = 1000
 WRITING_SECONDS = 120
 REQUESTS_AT_ONCE = 4
 EXPERIMENT_TAGS = {
-    "mlflow.experimentKind": "custom_model_development",  # opens the UI's training view
+    "mlflow.experimentKind": "custom_model_development",
     "gradsweep.home": "mlruns",  # its artifacts move with the project
 }
 
@@ -77,6 +77,7 @@ class Store:
     def write(self, entries: Sequence[Entry], resume: bool = True) -> None:
         """Log whole runs, and fill in their IDs. Until a run is whole it is RUNNING, and `find` ends it."""
         from mlflow.entities import Dataset, DatasetInput, InputTag, Metric, Param
+        from mlflow.exceptions import MlflowException
 
         def write_one(entry: Entry) -> None:
             run = entry.run
@@ -87,7 +88,11 @@ class Store:
             self.client.log_batch(run.id, metrics, [Param(*item) for item in run.params.items()])
             if entry.dataset:
                 dataset = Dataset(entry.dataset.name, entry.dataset.digest, "local", entry.dataset.source)
-                self.client.log_inputs(run.id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])])
+                inputs = [DatasetInput(dataset, [InputTag("mlflow.data.context", "training")])]
+                try:
+                    self.client.log_inputs(run.id, inputs)
+                except MlflowException:  # two runs that log a new dataset at once collide; now it is there
+                    self.client.log_inputs(run.id, inputs)
             self.put(run.artifact_uri, entry.files)
             self.client.set_terminated(run.id, entry.status)
 
@@ -207,10 +212,6 @@ def local_path(location: str) -> Path | None:
 
         return Path(url2pathname(urlsplit(location).path))
     return Path(location) if os.path.isabs(location) else None  # noqa: PTH117
-
-
-def runs_page(tag: str) -> str:
-    return "runs?searchFilter=" + quote(f"tags.`{tag}` = 'yes'")
 
 
 def _is_abandoned(run: Run) -> bool:
