@@ -105,4 +105,4 @@ def write(path: Path, content: str | bytes) -> None:
 def _has_conf(folder: Path) -> bool:
     """Another Hydra application's conf/ is not ours."""
     primary = folder / "conf" / "config.yaml"
-    return primary.is_file() and b"gradsweep" in primary.read_bytes()
+    return primary.is_file() and b"gradsweep_schema" in primary.read_bytes()

@@ -12,6 +12,7 @@ PREPARATION = "gradsweep.preparation"
 MODEL = "gradsweep.model"  # these two are set once the artifacts are whole
 PLOTS = "gradsweep.plots"
 SWEEP = "gradsweep.sweep"  # on the run that stands for a sweep
+TABLE = "gradsweep.table"  # where the table was last seen, since a renamed one has the same runs
 WRITER = "gradsweep.writer"  # host:process
 RETRAINS = "gradsweep.retrains"
 

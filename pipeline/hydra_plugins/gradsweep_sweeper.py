@@ -32,7 +32,6 @@ class BatchSweeper(Sweeper):
         self.context, self.task, self.master = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> Any:
-        from gradsweep.cli.run import run_sweep
         from gradsweep.sweep.expand import as_overrides, expand
 
         loader = self.context.config_loader
@@ -40,6 +39,8 @@ class BatchSweeper(Sweeper):
         overrides = OverridesParser.create(config_loader=loader).parse_overrides(lines)
         if self.master.hydra.runtime.choices["hydra/launcher"] == "basic":
             runs = expand(overrides, lambda texts: loader.load_sweep_config(self.master, texts), self.trials, self.seed)
+            from gradsweep.cli.training import run_sweep
+
             return run_sweep(runs)
         launcher = Plugins.instance().instantiate_launcher(self.context, self.task, self.master)
         return [job.return_value for job in launcher.launch(as_overrides(overrides, self.trials, self.seed), 0)]

@@ -61,6 +61,14 @@ def test_the_same_run_is_reused_unless_the_table_changed_or_resume_is_off(cli, c
     assert len(training_runs(client())) == 3
 
 
+def test_a_renamed_table_keeps_its_run_and_is_found_by_it(cli):
+    shutil.copy(SAMPLE, "t.csv")
+    cli("run", "data.path=t.csv")
+    Path("t.csv").rename("renamed.csv")
+    assert "reused" in cli("run", "data.path=renamed.csv").out
+    assert "converged" in cli("retrain", "train.l2=1").out
+
+
 def test_a_diverged_run_is_logged_without_a_model_and_fails(cli, client):
     for _ in range(2):
         assert "above this table's limit of 0.9" in cli("run", "train.learning_rate=50", status=1).err
@@ -113,6 +121,12 @@ def test_a_misspelt_key_in_conf_is_named_and_params_that_differ_are_mentioned(cl
     assert "params.yaml holds settings that conf/ does not, and this command ignores: train.l2=3" in cli("run").err
     Path("conf/scale/default.yaml").write_text("methd: none\n", encoding="utf-8")
     assert "Did you mean scale.method?" in cli("run", status=2).err
+
+
+def test_another_applications_conf_is_not_used_silently(cli):
+    Path("conf").mkdir()
+    Path("conf/config.yaml").write_text("epochs: 3\n", encoding="utf-8")
+    assert "conf/config.yaml is not used" in cli("run").err
 
 
 def test_awkward_names_are_logged_legally_and_shown_as_they_are(cli, client):

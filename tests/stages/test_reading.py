@@ -167,6 +167,14 @@ def test_a_mark_that_could_be_either_is_asked_about(read):
     assert read(text, {"data.decimal": "comma"}).weights["x"] == pytest.approx(1100)
 
 
+def test_another_columns_commas_never_make_thousands_of_a_decimal_point(read, tmp_path):
+    table = pd.DataFrame({"pair": [f"{i % 3},5" for i in range(9)], "x": range(9), "y": [1.001 + i for i in range(9)]})
+    table.to_excel(tmp_path / "t.xlsx", index=False)
+    assert pipeline(tmp_path / "t.xlsx", EXACT).weights["x"] == pytest.approx(1)
+    with pytest.raises(InputError, match=r"Column 'y' holds '1\.001'"):
+        read(table.round(3).to_csv(index=False))
+
+
 def test_settings_override_detection(read):
     years = "2019~2021~2030\n" + "".join(f"{i}~{i * i}~{3 * i}\n" for i in range(9))
     assert read(years, {"data.separator": "~", "data.header": True}).weights["2019"] == pytest.approx(3)

@@ -4,7 +4,7 @@ import argparse
 
 from gradsweep.cli import overrides
 from gradsweep.cli.lookup import find_run
-from gradsweep.cli.run import run_one
+from gradsweep.cli.training import run_one
 from gradsweep.project import Project
 from gradsweep.settings import update
 from gradsweep.tracking import open_store

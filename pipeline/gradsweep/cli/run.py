@@ -4,22 +4,22 @@ import argparse
 import math
 import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gradsweep.cli import overrides
 from gradsweep.cli.faults import reported
-from gradsweep.cli.terminal import progress_bar, say
+from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError, TrainingError
 from gradsweep.project import Project
-from gradsweep.report.text import count
-from gradsweep.settings import HIGHER_IS_BETTER, Settings, flatten, parse, text
+from gradsweep.settings import HIGHER_IS_BETTER, flatten, parse, text
 
 
 def main(options: argparse.Namespace) -> None:
     project = Project.find()
     overrides.check(options.arguments, project.conf)
+    if Path("conf/config.yaml").exists() and project.conf != Path("conf").resolve():
+        say("Note: conf/config.yaml is not used, since its defaults lack gradsweep_schema. See `gradsweep init`.")
     _mention_params(project)
     import hydra
 
@@ -39,6 +39,8 @@ def task(config: Any) -> float:
 
     with reported(), overrides.hydra_errors():  # here, or Hydra adds a line of its own
         settings, context = from_config(config), HydraConfig.get()
+        from gradsweep.cli.training import run_one  # slow to import, so only once the settings are good
+
         try:
             return run_one(settings, Project.find(Path(context.runtime.cwd)))
         except TrainingError as error:
@@ -46,47 +48,6 @@ def task(config: Any) -> float:
                 raise
             say(str(error))  # the other jobs go on
             return -math.inf if settings.rank_by in HIGHER_IS_BETTER else math.inf
-
-
-def run_one(settings: Settings, project: Project, origin: str | None = None) -> float:
-    """Train or reuse a run and sum it up. `origin` is the run whose settings it retrains."""
-    from gradsweep import ranking, records
-    from gradsweep.cli.summary import conclude
-    from gradsweep.sweep import plan, runner
-    from gradsweep.tracking import entries, open_store
-
-    (group,) = plan.plan([settings], project)
-    store = open_store(project.root)
-    with progress_bar("Training") as progress:
-        done = runner.run_plan([group], store, project.state(), entries.context_tags(project.root), progress)
-    (run,) = done.runs
-    if origin not in (None, run.id):
-        store.tag([run], {records.RETRAINS: str(origin)})
-    trained = entries.restore(store, run).trained
-    conclude(project, store, run, group.prepared(), settings, trained, done.device_note, bool(done.reused))
-    return run.metrics.get(ranking.metric_name(run.metrics, settings.rank_by), math.nan)
-
-
-def run_sweep(runs: Sequence[Settings]) -> None:
-    from gradsweep.cli.summary import opening
-    from gradsweep.ranking import sweep_page
-    from gradsweep.report import leaderboard
-    from gradsweep.sweep.plan import plan
-    from gradsweep.sweep.tracked import track
-    from gradsweep.tracking import open_store
-
-    project = Project.find()
-    store = open_store(project.root)
-    with progress_bar(f"Training {count(len(runs), 'run')}") as progress:
-        sweep = track(plan(runs, project), project, store, progress)
-    for note in sweep.notes:
-        say(note)
-    reused = f", of which {sweep.reused:,} were already logged" * bool(sweep.reused)
-    say(f"Sweep {sweep.name}: {count(sum(len(board.runs) for board in sweep.boards), 'run')}{reused}.")
-    print(leaderboard.to_text(sweep.boards, top=10), flush=True)
-    say(opening(store, sweep.boards[0].runs[0].experiment, sweep_page(sweep.name, sweep.boards[0].metric)))
-    if not any(board.best for board in sweep.boards):
-        raise TrainingError("Every run diverged. Use lower learning rates, or train.learning_rate=auto.")
 
 
 def _mention_params(project: Project) -> None:

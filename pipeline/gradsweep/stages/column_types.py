@@ -69,11 +69,14 @@ class Evidence:
         if len(own := self.marks.get(name, set())) == 1:
             return next(iter(own))
         others = {mark for marks in self.marks.values() if len(marks) == 1 for mark in marks}
-        if len(others) == 1:
-            return others.pop()
         text = self.bare[name]
         doubtful = text.filter(pc.match_substring_regex(text, r"^[+-]?\d{1,3}[.,]\d{3}$"))[:1].to_pylist()
-        is_safe = self.separator in (",", "") or (self.separator != ";" and "," not in "".join(doubtful))
+        has_point = "." in "".join(doubtful)
+        if has_point and not self.separator:  # a workbook's own numbers
+            return "point"
+        if len(others) == 1 and not (has_point and self.separator == "," and others == {"comma"}):
+            return others.pop()
+        is_safe = self.separator in (",", "") or (self.separator != ";" and has_point)
         if not doubtful or usual or (is_safe and not others):
             return usual or "point"
         raise InputError(

@@ -21,6 +21,7 @@ from gradsweep.stages.split import split
 
 # These change where a run is kept or how it is ranked, but not its numbers.
 INCIDENTAL = ("data.path", "rank_by", "tracking.experiment", "tracking.resume", "engine")
+_DEFAULTS = flatten(DEFAULTS)
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,8 @@ def plan(runs: Sequence[Settings], project: Project, table: Table | None = None)
         keep = room > 0 or len(by_preparation) == 1
         again = functools.partial(_same, prepared) if keep else functools.partial(prepare, members[0])
         groups.append(Group(jobs, again, prepared.contest))
-    if room > 0 or len(groups) == 1:
-        read.cache_clear()
-        typed.cache_clear()
+    read.cache_clear()
+    typed.cache_clear()
     return groups
 
 
@@ -80,9 +80,6 @@ def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str] = ()) 
     parts = [f"{short(key)}={text(given[key])}" for key in named_keys or unusual if named_keys or key in decisive]
     name = " ".join(parts if named_keys else [PurePosixPath(settings.data.path.removeprefix("sklearn:")).stem, *parts])
     return Job(settings, given | chosen, hashlib.sha256(identity.encode()).hexdigest()[:32], name)
-
-
-_DEFAULTS = flatten(DEFAULTS)
 
 
 def _reading(data: Data) -> Data:

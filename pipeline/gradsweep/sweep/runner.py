@@ -10,7 +10,7 @@ from gradsweep.core.loop import Progress
 from gradsweep.errors import InputError
 from gradsweep.project import write
 from gradsweep.ranking import grouped
-from gradsweep.records import Job, Run
+from gradsweep.records import TABLE, Job, Run
 from gradsweep.sweep.batches import Result, results
 from gradsweep.sweep.plan import Group
 from gradsweep.tracking.client import Store
@@ -39,24 +39,20 @@ def run_plan(
 
     If the store fails, training goes on, and the results wait in `state` for the same command to log them.
     """
-    homes: dict[Key, int] = {}
-    runs: dict[Key, Run] = {}
-    missing = [replace(group, jobs=[]) for group in groups]
-    at_hand, waiting = {_key(result.job): result for result in ready}, state / "unlogged"
+    waiting = state / "unlogged"
+    homes: dict[Key, tuple[int, Job]] = {}  # each distinct run's group and job
     for position, group in enumerate(groups):
-        for jobs in grouped(group.jobs, lambda job: job.settings.tracking):
-            options, wanted = jobs[0].settings.tracking, {job.identity: job for job in jobs if _key(job) not in homes}
-            store.experiment(options.experiment)
-            found = store.find(options.experiment, group.contest, list(wanted)) if options.resume and wanted else {}
-            for identity, job in wanted.items():
-                homes[_key(job)] = position
-                if identity in found:
-                    runs[_key(job)] = found[identity]
-                elif options.resume and (waiting / identity).exists():
-                    stored = unpack((waiting / identity).read_bytes())
-                    at_hand[_key(job)] = Result(job, stored.trained, stored.scores)
-                elif _key(job) not in at_hand:
-                    missing[position].jobs.append(job)
+        homes |= {_key(job): (position, job) for job in group.jobs}
+    runs, at_hand = _logged(groups, store), {_key(result.job): result for result in ready}
+    missing = [replace(group, jobs=[]) for group in groups]
+    for key, (position, job) in homes.items():
+        if key in runs or key in at_hand:
+            continue
+        if job.settings.tracking.resume and (waiting / job.identity).exists():
+            stored = unpack((waiting / job.identity).read_bytes())
+            at_hand[key] = Result(job, stored.trained, stored.scores)
+        else:
+            missing[position].jobs.append(job)
     reused = len(runs)
 
     @functools.lru_cache(8)
@@ -65,7 +61,7 @@ def run_plan(
 
     def log(batch: list[Result]) -> None:
         keys = [_key(result.job) for result in batch]
-        entries = [recorder(homes[key], key[0]).entry(*result) for key, result in zip(keys, batch, strict=True)]
+        entries = [recorder(homes[key][0], key[0]).entry(*result) for key, result in zip(keys, batch, strict=True)]
         store.write(entries, all(result.job.settings.tracking.resume for result in batch))
         runs.update((key, entry.run) for key, entry in zip(keys, entries, strict=True))
 
@@ -85,8 +81,25 @@ def run_plan(
         raise InputError(f"{failure} The results of {kept:,} runs are kept, and the same command will log them.")
     for _, identity in runs if waiting.exists() else ():
         (waiting / identity).unlink(missing_ok=True)
-    store.tag(list(runs.values()), {key: value for key, value in tags.items() if key.startswith("sweep")})
-    return Done([runs[key] for key in homes], {runs[key].id: groups[at] for key, at in homes.items()}, reused, note)
+    sweeps = {key: value for key, value in tags.items() if key.startswith("sweep")}
+    for keys in grouped(homes, lambda key: homes[key][1].settings.data.path):
+        store.tag([runs[key] for key in keys], sweeps | {TABLE: homes[keys[0]][1].settings.data.path})
+    return Done(
+        [runs[key] for key in homes], {runs[key].id: groups[at] for key, (at, _) in homes.items()}, reused, note
+    )
+
+
+def _logged(groups: Sequence[Group], store: Store) -> dict[Key, Run]:
+    """The runs to reuse. A store that can't be used fails here, before any training."""
+    runs = {}
+    for group in groups:
+        for jobs in grouped(group.jobs, lambda job: job.settings.tracking):
+            options = jobs[0].settings.tracking
+            store.experiment(options.experiment)
+            if options.resume:
+                found = store.find(options.experiment, group.contest, [job.identity for job in jobs])
+                runs |= {(options.experiment, identity): run for identity, run in found.items()}
+    return runs
 
 
 def _key(job: Job) -> Key:

@@ -13,6 +13,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gradsweep.errors import InputError
+from gradsweep.project import write
 from gradsweep.records import CONTEST, IDENTITY, WRITER, Entry, Run, redact
 
 PAGE = 1000
@@ -226,8 +227,7 @@ def _is_abandoned(run: Run) -> bool:
 
 def _save(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, content in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_bytes(content)
+        write(folder / name, content)
 
 
 def _pages(search: Any) -> Iterator[Any]:

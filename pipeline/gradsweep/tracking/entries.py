@@ -22,8 +22,8 @@ from gradsweep.core.fit import Fit
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation
-from gradsweep.records import CONTEST, IDENTITY, PREPARATION, WRITER, Dataset, Entry, Job, Run, redact
-from gradsweep.settings import Settings, parse, text, to_tree
+from gradsweep.records import CONTEST, IDENTITY, PREPARATION, TABLE, WRITER, Dataset, Entry, Job, Run, redact
+from gradsweep.settings import Settings, parse, text, to_tree, update
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 from gradsweep.tracking.client import Store
@@ -64,6 +64,7 @@ class Recorder:
             metrics |= {"threshold": trained.threshold} if self.prepared.classes == 2 else {}
         params = {key: text(value)[:6000] for key, value in job.resolved.items()}
         tags = {**self.tags, IDENTITY: job.identity, "outcome": fit.outcome, "gradsweep.device": trained.device}
+        tags[TABLE] = settings.data.path
         finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
         run = Run(settings.tracking.experiment, job.name[:250], params, finite, tags)
         path = settings.data.path
@@ -80,7 +81,8 @@ class Stored:
 
 
 def restore(store: Store, run: Run) -> Stored:
-    return unpack(store.fetch(run.artifact_uri, DESCENT))
+    stored = unpack(store.fetch(run.artifact_uri, DESCENT))
+    return dataclasses.replace(stored, settings=update(stored.settings, {"data.path": run.tags[TABLE]}))
 
 
 def unpack(packed: bytes) -> Stored:

@@ -1,0 +1,48 @@
+"""One run or a whole sweep, from settings to what the terminal shows."""
+
+import math
+from collections.abc import Sequence
+
+from gradsweep.cli.summary import conclude, opening
+from gradsweep.cli.terminal import progress_bar, say
+from gradsweep.errors import TrainingError
+from gradsweep.project import Project
+from gradsweep.ranking import metric_name, sweep_page
+from gradsweep.records import RETRAINS
+from gradsweep.report import leaderboard
+from gradsweep.report.text import count
+from gradsweep.settings import Settings
+from gradsweep.sweep.plan import plan
+from gradsweep.sweep.runner import run_plan
+from gradsweep.sweep.tracked import track
+from gradsweep.tracking import open_store
+from gradsweep.tracking.entries import context_tags, restore
+
+
+def run_one(settings: Settings, project: Project, origin: str | None = None) -> float:
+    """Train or reuse a run and sum it up. `origin` is the run whose settings it retrains."""
+    (group,) = plan([settings], project)
+    store = open_store(project.root)
+    with progress_bar("Training") as progress:
+        done = run_plan([group], store, project.state(), context_tags(project.root), progress)
+    (run,) = done.runs
+    if origin not in (None, run.id):
+        store.tag([run], {RETRAINS: str(origin)})
+    trained = restore(store, run).trained
+    conclude(project, store, run, group.prepared(), settings, trained, done.device_note, bool(done.reused))
+    return run.metrics.get(metric_name(run.metrics, settings.rank_by), math.nan)
+
+
+def run_sweep(runs: Sequence[Settings]) -> None:
+    project = Project.find()
+    store = open_store(project.root)
+    with progress_bar(f"Training {count(len(runs), 'run')}") as progress:
+        sweep = track(plan(runs, project), project, store, progress)
+    for note in sweep.notes:
+        say(note)
+    reused = f", of which {sweep.reused:,} were already logged" * bool(sweep.reused)
+    say(f"Sweep {sweep.name}: {count(sum(len(board.runs) for board in sweep.boards), 'run')}{reused}.")
+    print(leaderboard.to_text(sweep.boards, top=10), flush=True)
+    say(opening(store, sweep.boards[0].runs[0].experiment, sweep_page(sweep.name, sweep.boards[0].metric)))
+    if not any(board.best for board in sweep.boards):
+        raise TrainingError("Every run diverged. Use lower learning rates, or train.learning_rate=auto.")
