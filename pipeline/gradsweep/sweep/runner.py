@@ -91,7 +91,7 @@ def run_plan(
 
 def _logged(groups: Sequence[Group], store: Store) -> dict[Key, Run]:
     """The runs to reuse. A store that can't be used fails here, before any training."""
-    runs = {}
+    runs: dict[Key, Run] = {}
     for group in groups:
         for jobs in grouped(group.jobs, lambda job: job.settings.tracking):
             options = jobs[0].settings.tracking
