@@ -1,19 +1,19 @@
 data:
   path: data/raw/salaries.csv
-  target:
+  target: null
   drop: []
   categorical: []
   numeric: []
   ordinal: {}
   missing: []
-  positive:
+  positive: null
   decimal: auto
   day_first: auto
   check_totals: true
   separator: auto
   encoding: auto
   header: auto
-  sheet:
+  sheet: null
   skip_lines: []
 encode:
   degree: 1
@@ -25,8 +25,8 @@ split:
   validation_size: 0.1
   seed: 87
   stratify: true
-  time:
-  group:
+  time: null
+  group: null
   folds: 0
 scale:
   method: standard

@@ -110,7 +110,7 @@ def test_identifiers_and_free_text_are_set_aside_and_rare_levels_pooled():
 def test_a_date_gives_a_trend_and_calendar_features(form):
     days = pd.date_range("2020-01-01", periods=N, freq="3D")
     table = pd.DataFrame(
-        {"day": [day.strftime(form) for day in days], "y": 3 * np.arange(N) + 40 * (days.dayofweek > 4)}
+        {"day": [day.strftime(form) for day in days], "y": 3 * np.arange(N) + 40 * (days.day_of_week > 4)}
     )
     weights = pipeline(table).weights
     assert (weights["day (years since 2000)"], weights["day (weekend)"]) == approx((365.2425, 40), rel=1e-4)

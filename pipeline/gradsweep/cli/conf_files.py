@@ -15,9 +15,13 @@ def read(path: Path) -> Any:
 
 
 def save(path: Path, document: Any) -> None:
+    write(path, dumped(document))
+
+
+def dumped(document: Any) -> bytes:
     text = io.BytesIO()
     _yaml().dump(document, text)
-    write(path, text.getvalue())
+    return text.getvalue()
 
 
 def literal(value: Any) -> Any:

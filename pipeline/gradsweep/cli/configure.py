@@ -1,11 +1,9 @@
 """The first DVC stage: conf/ composed into params.yaml, and a fingerprint of each stage's code."""
 
-import io
 import os
 from pathlib import Path
 
-from ruamel.yaml import YAML
-
+from gradsweep.cli.conf_files import dumped
 from gradsweep.cli.overrides import LOCK, PARAMS, compose, read_settings
 from gradsweep.fingerprint import fingerprint
 from gradsweep.project import PACKAGE, write
@@ -32,6 +30,4 @@ def configure(root: Path) -> None:
 def composition(root: Path) -> bytes:
     tree = compose(root / "conf")
     parse(tree)
-    text = io.BytesIO()
-    YAML().dump(tree, text)
-    return text.getvalue()
+    return dumped(tree)

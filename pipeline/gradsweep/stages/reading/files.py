@@ -75,7 +75,7 @@ class Reader:
         try:
             with self.path.open("rb") as file:
                 book = python_calamine.load_workbook(file)
-            sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names}
         except python_calamine.CalamineError as error:
             raise InputError(f"It is not a workbook that can be read ({error}).") from None
         visible = python_calamine.SheetVisibleEnum.Visible
