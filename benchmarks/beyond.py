@@ -19,7 +19,7 @@ def over_http() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         servers.postgres() as database,
-        servers.mlflow(folder, "server", "--backend-store-uri", database) as (url, _),
+        servers.mlflow(folder, "server", "--backend-store-uri", database, workers=4) as (url, _),  # its default
     ):
         path = write_table(folder, (36, 4), "linear")
         ours = timed(our_sweep(path, 1000), MLFLOW_TRACKING_URI=url)
@@ -50,12 +50,12 @@ def _step(folder: str, cluster: dict[str, str]) -> list[list]:
 
 def on_ray() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        sweep = our_sweep(write_table(folder, (100_000, 32), "logistic"), 640)
+        sweep = our_sweep(write_table(folder, (100_000, 32), "logistic"), 760)
         times = []
         for workers in (1, 2):
             with servers.ray_cluster(workers) as (cluster, _):
                 times.append(timed([*sweep, "engine=ray"], **cluster))
-        local = row("640 runs, logistic, 100,000 x 32: two workers", times[1], "the local engine", timed(sweep))
+        local = row("760 runs, logistic, 100,000 x 32: two workers", times[1], "the local engine", timed(sweep))
         show(HEADER, [local, row("the same", times[1], "one worker", times[0])])
         print()
         for rows in (1000, 100_000):  # shards so small that only the overhead is left, and full ones

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import gradsweep
 from gradsweep.core import fit as core
 from gradsweep.core.objectives import from_rows
+from joblib.externals.loky import get_reusable_executor
 from measure import CLASSES, Peak, alone, best_of, real_tables, show, table
 
 GAP = 1e-7
@@ -114,6 +115,7 @@ def _their_search(shape: str) -> tuple[float, float]:
     model = make_pipeline(StandardScaler(), LogisticRegression(tol=1e-5, max_iter=10_000))
     grid, folds = {"logisticregression__C": 1 / (L2 * len(y) * 0.8)}, StratifiedKFold(5, shuffle=True, random_state=87)
     seconds, search = best_of(lambda: GridSearchCV(model, grid, scoring="neg_log_loss", cv=folds, n_jobs=-1).fit(x, y))
+    get_reusable_executor().shutdown()  # or its idle workers keep this process alive
     return seconds, -search.best_score_
 
 

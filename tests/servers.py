@@ -60,12 +60,12 @@ def answers(url):
 
 
 @contextlib.contextmanager
-def mlflow(folder, *arguments, port=None, health="health", env=None):
+def mlflow(folder, *arguments, port=None, health="health", workers=1):
     """`mlflow ARGUMENTS`, as its address and its process."""
     port = port or free_port()
-    url, command = f"http://127.0.0.1:{port}", [str(BIN / "mlflow"), *arguments, "--port", str(port), "--workers", "1"]
+    url, command = f"http://127.0.0.1:{port}", [str(BIN / "mlflow"), *arguments, "--port", str(port), f"--workers={workers}"]
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
-    with running(command, lambda: answers(f"{url}/{health}"), folder, quiet | (env or {})) as process:
+    with running(command, lambda: answers(f"{url}/{health}"), folder, quiet) as process:
         yield url, process
 
 

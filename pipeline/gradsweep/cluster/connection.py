@@ -5,6 +5,7 @@ import contextlib
 import functools
 import logging
 import os
+import secrets
 import shutil
 import site
 import socket
@@ -20,7 +21,6 @@ from gradsweep.fingerprint import fingerprint
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # it would upload the project folder, tables and all
-    "RAY_BACKEND_LOG_LEVEL": "error",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
     "RAY_gcs_server_request_timeout_seconds": "10",
     "RAY_py_gcs_connect_timeout_s": "10",
@@ -53,7 +53,7 @@ def connect() -> Any:
     if address == "local":
         home = Path(tempfile.mkdtemp())
         atexit.register(shutil.rmtree, home, ignore_errors=True)
-        changes = loopback_environment(home)
+        changes = loopback_environment(home) | {"RAY_AUTH_TOKEN": secrets.token_hex(16)}
     elif address != "auto":
         _knock(address)
     with _environment(changes):
