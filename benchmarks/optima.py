@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from joblib.externals.loky import get_reusable_executor
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.pipeline import make_pipeline
@@ -16,7 +17,6 @@ from sklearn.preprocessing import StandardScaler
 import gradsweep
 from gradsweep.core import fit as core
 from gradsweep.core.objectives import from_rows
-from joblib.externals.loky import get_reusable_executor
 from measure import CLASSES, Peak, alone, best_of, real_tables, show, table
 
 GAP = 1e-7

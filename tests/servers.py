@@ -63,7 +63,10 @@ def answers(url):
 def mlflow(folder, *arguments, port=None, health="health", workers=1):
     """`mlflow ARGUMENTS`, as its address and its process."""
     port = port or free_port()
-    url, command = f"http://127.0.0.1:{port}", [str(BIN / "mlflow"), *arguments, "--port", str(port), f"--workers={workers}"]
+    url, command = (
+        f"http://127.0.0.1:{port}",
+        [str(BIN / "mlflow"), *arguments, "--port", str(port), f"--workers={workers}"],
+    )
     quiet = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_DISABLE_TELEMETRY": "true"}
     with running(command, lambda: answers(f"{url}/{health}"), folder, quiet) as process:
         yield url, process
