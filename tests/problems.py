@@ -19,3 +19,15 @@ def plain_cost(x, y, classes, weights, l2=0.0, balanced=False):
     z = np.column_stack([np.zeros(len(z)), z]) if classes == 2 else z
     each = np.logaddexp.reduce(z, axis=1) - z[np.arange(len(y)), y]
     return np.average(each, weights=1 / np.bincount(y)[y] if balanced else None) + penalty
+
+
+def plain_loss(x, y, classes, weights, intercept=True, balanced=False):
+    """The log loss and its gradient, for a batch of weights in the core's layout."""
+    x = np.column_stack([np.ones(len(x)), x]) if intercept else x
+    z = weights.reshape(len(weights), -1, x.shape[1]) @ x.T
+    z = np.concatenate([np.zeros_like(z), z], axis=1) if classes == 2 else z
+    log_p, truth = z - np.logaddexp.reduce(z, axis=1, keepdims=True), y == np.arange(classes)[:, None]
+    share = 1 / np.bincount(y)[y] if balanced else np.ones(len(y))
+    share /= share.sum()
+    slope = (np.exp(log_p) - truth)[:, int(classes == 2) :] * share
+    return -(log_p * truth).sum(axis=1) @ share, (slope @ x).reshape(weights.shape)

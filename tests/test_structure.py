@@ -46,7 +46,7 @@ def test_every_package_has_a_layer():
 @pytest.mark.parametrize(
     ("package", "allowed"),
     [
-        ("core", {"gradsweep", "numpy", "numba", "scipy", "threadpoolctl", "cupy", "cupyx"}),
+        ("core", {"gradsweep", "numpy", "numba", "scipy", "threadpoolctl", "cupy"}),
         ("portable", {"numpy", "pandas", "pyarrow"}),
     ],
 )
@@ -72,6 +72,7 @@ def test_a_fingerprint_covers_what_a_module_imports_and_no_more(monkeypatch):
         "cells.py": [1, 1, 1],
         "totals.py": [0, 1, 1],
         "cpu_kernel.py": [0, 0, 1],
+        "one_pass.cu": [0, 0, 1],
         "page.py": [0, 0, 0],
     }.items():
         with monkeypatch.context() as patch:

@@ -192,7 +192,7 @@ class Settings:
     train: Train = Train()
     tracking: Tracking = Tracking()
     model: str = _key("auto", _choice("auto", "linear", "logistic"))
-    device: str = _key("auto", _choice("auto", "cpu", "gpu", "gpu_fused"))
+    device: str = _key("auto", _choice("auto", "cpu", "gpu"))
     precision: str = _key("float64", _choice("float64", "float32"))
     rank_by: str = _key("cost", _choice(*dict.fromkeys(REGRESSION_METRICS + CLASS_METRICS)))
     engine: str = _key("local", _choice("local", "ray"))

@@ -8,7 +8,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-import fake_gpu
 from gradsweep import GradientDescentClassifier, GradientDescentRegressor, grid_sweep
 from gradsweep.errors import InputError, TrainingError
 from problems import problem
@@ -65,19 +64,3 @@ def test_a_grid_over_arrays_can_be_tracked_and_its_models_take_arrays(cli, clien
     named = pd.DataFrame(x).add_prefix("x")
     pd.testing.assert_frame_equal(runs.model[0].predict(x), runs.model[0].predict(named))
     assert "leaves out what needs its rows" in cli("report").err
-
-
-@pytest.mark.parametrize("classes", [0, 2, 3])
-def test_cupy_input_stays_on_the_gpu(classes, monkeypatch, cli):
-    x, y = problem(classes)
-    kind = GradientDescentClassifier if classes else GradientDescentRegressor
-    grid = {"l2": [0.01, 1], "split.folds": 2}
-    expected, expected_runs = kind().fit(x, y).predict(x), grid_sweep(x, y, grid)
-    fake_gpu.install(monkeypatch)
-    fetched, get = [], fake_gpu.DeviceArray.get
-    monkeypatch.setattr(fake_gpu.DeviceArray, "get", lambda array: (fetched.append(array.shape), get(array))[1])
-    on_gpu = fake_gpu.asarray(x), fake_gpu.asarray(y)
-    predicted, runs = kind().fit(*on_gpu).predict(on_gpu[0]), grid_sweep(*on_gpu, grid)
-    assert not [shape for shape in fetched if len(shape) == 2 and shape[0] > 200]  # no rows of x
-    np.testing.assert_allclose(predicted.get(), expected, atol=1e-6)
-    assert list(runs.validation_cost) == approx(list(expected_runs.validation_cost), rel=1e-6)

@@ -5,22 +5,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gradsweep.core.device import CPU, Device
 from gradsweep.core.factor import triangle
 from gradsweep.core.fit import from_parameters
 from gradsweep.core.objectives import from_rows
-from problems import plain_cost, problem
-
-ARRAY_CODE = Device("gpu")  # the GPU's code, on NumPy
-devices = pytest.mark.parametrize("device", [CPU, ARRAY_CODE], ids=["cpu", "array code"])
+from problems import plain_cost, plain_loss, problem
 
 
-@devices
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize(("classes", "balanced"), [(0, False), (2, False), (2, True), (4, False), (4, True)])
-def test_the_gradient_is_the_finite_difference_of_the_plain_cost(classes, balanced, intercept, device):
+def test_the_gradient_is_the_finite_difference_of_the_plain_cost(classes, balanced, intercept):
     x, y = problem(classes)
-    objective = from_rows(x, y, classes, intercept=intercept, balanced=balanced, device=device)
+    objective = from_rows(x, y, classes, intercept=intercept, balanced=balanced)
     at = np.random.default_rng(1).normal(size=(1, objective.parameters))
 
     def plain(points):
@@ -34,22 +29,21 @@ def test_the_gradient_is_the_finite_difference_of_the_plain_cost(classes, balanc
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(st.integers(1, 3000), st.integers(1, 9), st.sampled_from([2, 3, 40, 100]), st.integers(1, 70))
-def test_the_kernel_agrees_with_the_array_code_at_any_shape(rows, features, classes, runs):
+def test_the_kernel_agrees_with_the_plain_loss_at_any_shape(rows, features, classes, runs):
     x, y = problem(classes, rows, features)
-    kernel, array = (from_rows(x, y, classes, device=device) for device in (CPU, ARRAY_CODE))
+    kernel = from_rows(x, y, classes)
     weights = np.random.default_rng(2).normal(size=(runs, kernel.parameters)) * (np.arange(runs) % 3)[:, None]
-    for found, expected in zip(kernel.loss(weights), array.loss(weights), strict=True):
+    for found, expected in zip(kernel.loss(weights), plain_loss(x, y, classes, weights), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-13)
 
 
-@devices
 @pytest.mark.parametrize("precision", ["float64", "float32"])
 @pytest.mark.parametrize(
     ("classes", "weights", "expected"), [(2, [0, 1000], 500), (3, [0, 1000, 0, 0, 0, -1000], 1000)]
 )
-def test_logits_of_a_thousand_give_finite_costs(classes, weights, expected, precision, device):
+def test_logits_of_a_thousand_give_finite_costs(classes, weights, expected, precision):
     x, y = np.array([[1.0], [-1], [1], [-1]]), np.array([1, 1, 0, 0])
-    cost, gradient = from_rows(x, y, classes, precision=precision, device=device).loss(np.array([weights], float))
+    cost, gradient = from_rows(x, y, classes, precision=precision).loss(np.array([weights], float))
     assert cost[0] == pytest.approx(expected)
     assert np.isfinite(gradient).all()
 

@@ -29,7 +29,7 @@ def board(cli, *options):
 def test_a_sweep_is_one_batch_whose_runs_equal_single_runs(cli, client, monkeypatch):
     batches = spy(monkeypatch, train, "train")
     printed = cli("run", "-m", *GRID, "train.tolerance=0").out
-    assert [len(call[1]) for call in batches] == [18]
+    assert [len(call[2]) for call in batches] == [18]
     assert printed.split()[:6] == ["#", "run", "learning_rate", "iterations", "init", "outcome"]
     rows = board(cli)
     assert [row["validation_cost"] for row in rows] == approx(sorted(row["validation_cost"] for row in rows))
@@ -53,7 +53,7 @@ def test_widening_trains_only_what_is_new_and_every_sweep_can_be_listed_again(cl
     batches = spy(monkeypatch, train, "train")
     assert "3 runs, of which 2 were already logged" in cli("run", "-m", "train.l2=0,1,2").err
     cli("run", "-m", "train.l2=2,1,0")
-    assert [len(call[1]) for call in batches] == [1]
+    assert [len(call[2]) for call in batches] == [1]
     assert (len(board(cli)), len(board(cli, "--sweep", first)), len(training_runs(client()))) == (3, 2, 3)
     assert len(cli("runs", "--list").out.splitlines()) == 3
     assert [row["train.l2"] for row in board(cli, "--sort", "r2")] == [0, 1, 2]

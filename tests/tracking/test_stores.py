@@ -2,6 +2,7 @@ import shutil
 import sqlite3
 import zipfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,8 @@ from pytest import approx
 
 from gradsweep.records import redact
 from gradsweep.tracking import sqlite
-from support import SAMPLE, shell, training_runs
+from gradsweep.tracking.entries import pack, unpack
+from support import SAMPLE, pipeline, shell, training_runs
 
 SWEEP = "run", "-m", "data=wine", "train.learning_rate=0.1,1e30", "train.iterations=3,300"
 
@@ -111,3 +113,9 @@ def test_what_an_earlier_release_stored_still_opens(archive, cli, tmp_path):
 def test_a_password_is_taken_out_of_any_uri(uri):
     assert "hunter2" not in redact(f"failed at {uri} twice")
     assert redact("http://host:5000/a") == "http://host:5000/a"
+
+
+def test_a_run_stored_with_device_gpu_fused_opens():
+    found = pipeline(SAMPLE)
+    stored = unpack(pack(replace(found.settings, device="gpu_fused"), found.trained, "digest", found.metrics))
+    assert stored.settings == replace(found.settings, device="gpu")

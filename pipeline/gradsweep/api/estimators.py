@@ -6,12 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from gradsweep.core import device as devices
 from gradsweep.core import fit as core
-from gradsweep.core.device import Array, is_on_gpu, like, to_host
+from gradsweep.core.choice import Workload, attempt, choose
+from gradsweep.core.device import Array, Device, is_on_gpu, like, to_host
 from gradsweep.core.objectives import from_rows
 from gradsweep.errors import InputError, TrainingError
 from gradsweep.portable.model import log_probabilities, logits
@@ -61,9 +62,15 @@ class _GradientDescent(BaseEstimator):
         settings = update(DEFAULTS, top | {f"train.{key}": value for key, value in given.items()})
         setting = to_core(settings.train, classes, len(y))
         core.check(setting, classes, x.shape[1], settings.train.intercept)
-        device = devices.choose("gpu" if is_on_gpu(x) else settings.device, x.size * max(1, classes - 1))
-        options = {"intercept": settings.train.intercept, "precision": settings.precision, "device": device}
-        (fit,) = core.fit(from_rows(x, y, classes, **options), [setting])  # type: ignore[arg-type]
+
+        def train(device: Device) -> list[core.Fit]:
+            intercept, precision = settings.train.intercept, settings.precision
+            return core.fit(
+                from_rows(x, y, classes, intercept=intercept, precision=precision, device=device), [setting]
+            )
+
+        requested = "gpu" if is_on_gpu(x) else settings.device
+        (fit,) = attempt(requested, choose(requested, Workload.of(len(x), x.shape[1], classes, [setting])), train)
         steps = len(fit.costs) - 1
         if fit.outcome == "diverged":
             stable = f" Rates below {fit.stable_rate:.3g} are stable." if fit.stable_rate else ""
@@ -83,7 +90,7 @@ class _GradientDescent(BaseEstimator):
         validate_data(self, x, reset=reset, skip_check_array=True)
         if not reset:
             return x
-        y = validate_data(self, y=to_host(y) if is_on_gpu(y) else y, reset=False, **checks)
+        y = validate_data(self, y=to_host(y), reset=False, **checks)
         if len(y) != len(x):
             raise InputError(f"X has {len(x)} rows, but y has {len(y)}.")
         return x, y
@@ -105,6 +112,10 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
 
     def predict(self, X: Any) -> Array:
         return self._logits(X)[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        return r2_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
 
 
 class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
@@ -135,3 +146,7 @@ class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
         if self.classes_.dtype.kind in "biuf":
             return like(codes, self.classes_)[codes]
         return self.classes_[to_host(codes)]  # CuPy holds no text
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy."""
+        return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))

@@ -88,7 +88,7 @@ def _frame(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
     name = "target"
     while name in frame:
         name += "_"
-    return frame.assign(**{name: to_host(y) if is_on_gpu(y) else np.asarray(y)}), name
+    return frame.assign(**{name: np.asarray(to_host(y))}), name
 
 
 def _untracked(groups: Sequence[plan.Group]) -> dict[str, Any]:

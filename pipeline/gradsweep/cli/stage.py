@@ -54,16 +54,17 @@ def _compute(stage: str, settings: Settings) -> object:
 
         return scale(read("encode"), read("split"), settings.encode, settings.scale, settings.train.intercept)
     from gradsweep.cli.terminal import progress_bar
-    from gradsweep.stages.train import check, train
+    from gradsweep.stages.placement import train_alone
+    from gradsweep.stages.train import check
 
     prepared = read("scale")
     check(prepared, settings)
     if settings.engine == "ray":
-        from gradsweep.cluster.connection import gather, submit
+        from gradsweep.cluster.engine import train_on_cluster
 
-        return next(gather([submit(train, prepared, [settings])]))[0]
+        return train_on_cluster(prepared, settings)
     with progress_bar("Training") as progress:
-        return train(prepared, [settings], progress)[0]
+        return train_alone(prepared, settings, progress)
 
 
 def _evaluate(settings: Settings) -> None:

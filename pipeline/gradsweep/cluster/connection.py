@@ -103,7 +103,8 @@ def faults() -> Iterator[None]:
 
 @functools.cache
 def _task(**resources: float) -> Any:
-    return connect().remote(max_retries=RETRIES, max_calls=0, **resources)(_checked)
+    """Ray ends a worker after a task that claimed a GPU, which gives all of the card's memory back."""
+    return connect().remote(max_retries=RETRIES, **resources)(_checked)
 
 
 def _checked(code: str, function: Callable[..., Any], *arguments: Any) -> Any:

@@ -3,8 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from gradsweep.cluster.connection import connect, faults, submit
-from gradsweep.sweep.batches import BATCH_RUNS, Result, batches, run_batch
+from gradsweep.cluster.connection import connect, faults, gather, submit
+from gradsweep.core.choice import gains_from_gpu
+from gradsweep.core.loop import unwatched
+from gradsweep.errors import InputError
+from gradsweep.records import Job
+from gradsweep.settings import Settings
+from gradsweep.stages.placement import train_alone, workload
+from gradsweep.stages.scale import Prepared
+from gradsweep.stages.train import Trained
+from gradsweep.sweep.batches import BATCH_RUNS, Result, batches, by_objective, run_jobs
 from gradsweep.sweep.plan import Group
 
 TASKS_PER_SLOT = 4  # so that a slow or lost worker holds up little
@@ -22,16 +30,39 @@ def on_cluster(work: Sequence[Group]) -> Iterator[list[Result]]:
     for each in work:
         prepared = each.prepared()
         if prepared.parts["train"].shards:  # the loop runs here, and each step is spread over the cluster
-            yield from (run_batch(prepared, jobs) for jobs in batches(prepared, each.jobs, BATCH_RUNS))
+            yield from run_jobs(prepared, each.jobs)
             continue
-        slots = resources.get("GPU") or resources["CPU"]
-        size = max(math.ceil(total / slots / TASKS_PER_SLOT), min(FULL_BATCH, math.ceil(total / slots)))
-        threads = max(1, min(min(filter(None, cores)), resources["CPU"] // math.ceil(total / size)))
         table = ray.put(prepared)
-        for jobs in batches(prepared, each.jobs, min(size, BATCH_RUNS)):
-            gpus = int(jobs[0].settings.device != "cpu" and "GPU" in resources)
-            pending.append(submit(run_batch, table, jobs, num_cpus=1 if gpus else int(threads), num_gpus=gpus))
+        for alike in by_objective(each.jobs):
+            gpus = _gpus_claimed(prepared, [job.settings for job in alike], resources["CPU"])
+            if gpus:  # a task opens the card and sends it the rows, so there is one for each card
+                size, threads = math.ceil(total / resources["GPU"]), 1
+            else:
+                each_slot = total / resources["CPU"]
+                size = max(math.ceil(each_slot / TASKS_PER_SLOT), min(FULL_BATCH, math.ceil(each_slot)))
+                threads = int(max(1, min(min(filter(None, cores)), resources["CPU"] // math.ceil(total / size))))
+            for jobs in batches(prepared, alike, min(size, BATCH_RUNS)):
+                pending.append(submit(_run_task, table, jobs, bool(gpus), num_cpus=threads, num_gpus=gpus))
     with faults():
         while pending:
             (ready,), pending = ray.wait(pending)
             yield ray.get(ready)
+
+
+def train_on_cluster(prepared: Prepared, settings: Settings) -> Trained:
+    gpus = _gpus_claimed(prepared, [settings], cores=1)
+    return next(gather([submit(train_alone, prepared, settings, unwatched, bool(gpus), num_gpus=gpus)]))
+
+
+def _gpus_claimed(prepared: Prepared, runs: Sequence[Settings], cores: float) -> int:
+    """By each task of these runs, which would otherwise have that many cores. A task that claims none uses none."""
+    requested, has_gpu = runs[0].device, "GPU" in connect().cluster_resources()
+    if requested == "gpu" and not has_gpu:
+        raise InputError("device=gpu can't run: the Ray cluster has no GPU. Use device=cpu.")
+    return int(
+        requested == "gpu" or (requested == "auto" and has_gpu and gains_from_gpu(workload(prepared, runs), cores))
+    )
+
+
+def _run_task(prepared: Prepared, jobs: Sequence[Job], may_use_gpu: bool) -> list[Result]:
+    return [result for batch in run_jobs(prepared, jobs, may_use_gpu=may_use_gpu) for result in batch]

@@ -9,7 +9,6 @@ import numpy as np
 
 from gradsweep.cluster.connection import connect, gather, submit
 from gradsweep.core import objectives
-from gradsweep.core.device import CPU
 from gradsweep.core.factor import triangle
 from gradsweep.portable.model import decide, log_probabilities, logits
 from gradsweep.portable.preparation import Target
@@ -91,7 +90,7 @@ def _triangle(part: Part, intercept: bool, target: Target, shares: np.ndarray | 
 
 
 def _log_loss(part: Part, shares: np.ndarray, intercept: bool, precision: str) -> objectives.Loss:
-    return objectives.log_loss(part.x, part.y, shares, intercept, precision, CPU)
+    return objectives.log_loss(part.x, part.y, shares, intercept, precision)
 
 
 def _call(loss: objectives.Loss, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,10 +27,9 @@ def _exp_for(x: Any) -> Any:
     """2^n from its bits, times a polynomial for 2^f with |f| ≤ ½."""
     real: Any
     whole: Any
-    real, whole, degree = (np.float32, np.int32, 6) if x == types.float32 else (np.float64, np.int64, 11)
+    real, whole = (np.float32, np.int32) if x == types.float32 else (np.float64, np.int64)
     mantissa, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
-    fit = np.polynomial.Chebyshev.interpolate(np.exp2, degree, [-0.5, 0.5])
-    terms = tuple(real(c) for c in fit.convert(kind=np.polynomial.Polynomial).coef[::-1])
+    terms = tuple(map(real, losses.exp2_terms(real.__name__)))
     floor, log2e = real(-60), real(math.log2(math.e))  # the floor keeps slow subnormals out of BLAS
     rounder = real(1.5 * 2**mantissa + bias)  # adding it leaves n + bias in the lowest bits
 
@@ -70,7 +69,7 @@ def _logistic_rows(z: np.ndarray, k: int, labels: np.ndarray, totals: np.ndarray
 
 @njit(inline="always", **FLAGS)
 def _softmax_rows(z: np.ndarray, labels: np.ndarray, top: np.ndarray, total: np.ndarray) -> float:
-    """As above for one run's logits (classes, rows): `losses.softmax_loss`, with the rows innermost."""
+    """As above for one run's logits (classes, rows), whose loss is log Σ e^z − z[class]."""
     rows, real = len(labels), z.dtype.type
     for i in range(rows):
         top[i], total[i] = z[0, i], 0
@@ -134,5 +133,5 @@ def _pass_over(
 
 
 # Numba's cache watches this file alone, so the name that it files the code under covers the formula.
-_pass_over.__qualname__ += str(zlib.crc32(inspect.getsource(losses.logistic).encode()))
+_pass_over.__qualname__ += str(zlib.crc32(inspect.getsource(losses).encode()))
 pass_over = njit(cache=True, **FLAGS)(_pass_over)

@@ -1,95 +1,78 @@
 """Where arrays live. The rest of the core calls `np.*`, which NumPy forwards to CuPy for CuPy arrays."""
 
 import functools
-import importlib.util
-import re
-import shutil
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from gradsweep.errors import InputError
-
 Array = Any  # a NumPy or CuPy array
-
-# Multiply-adds in one step from which a GPU should repay its launch overhead: an estimate, not a measurement.
-GPU_WORK = 10**8
+Formula = TypeVar("Formula", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True)
 class Device:
     name: str = "cpu"
-    put: Callable[..., Array] = np.asarray
-    fused: bool = False  # compute the logistic loss in one kernel
     note: str = ""  # why a GPU that is present goes unused
 
     @property
     def is_gpu(self) -> bool:
         return self.name == "gpu"
 
+    def put(self, values: Array) -> Array:
+        if not self.is_gpu:
+            return np.asarray(values)
+        import cupy
 
-CPU = Device()
+        return cupy.asarray(values)
+
+    def table(self, x: Array, precision: str) -> Array:
+        """Rows to train on. The CPU's kernel takes them in any precision."""
+        if not self.is_gpu:
+            return np.asarray(x)
+        from gradsweep.core.cuda import card
+
+        return card.table(x, precision)
+
+
+CPU, GPU = Device("cpu"), Device("gpu")
 
 
 def to_host(array: Array) -> np.ndarray:
     """The one place that waits for a GPU."""
-    return array if isinstance(array, np.ndarray) else array.get()
+    return array.get() if is_on_gpu(array) else array
 
 
 def is_on_gpu(array: object) -> bool:
-    return hasattr(array, "__cuda_array_interface__")
+    return hasattr(type(array), "__cuda_array_interface__")
 
 
 def like(array: Array, values: np.ndarray) -> Array:
     """The values, on the array's device."""
-    return choose("gpu", 0).put(values) if is_on_gpu(array) else values
+    return GPU.put(values) if is_on_gpu(array) else values
 
 
+def fused(formula: Formula) -> Formula:
+    """A formula that NumPy runs as it is written, and a GPU as one kernel.
+
+    It takes and returns float64 arrays, (runs, n) or (runs,), in any nesting of tuples, with a (runs, n) first. It may
+    also take a (1, n) that all runs share, and constants. It may use the operations in `cuda.trace`, and `np.vecdot`.
+    """
+
+    @functools.wraps(formula)
+    def call(*arguments: Any) -> Any:
+        first = arguments[0][0] if isinstance(arguments[0], tuple) else arguments[0]
+        if type(first) is np.ndarray or not is_on_gpu(first):
+            return formula(*arguments)
+        from gradsweep.core.cuda.fusion import launch
+
+        return launch(formula, arguments)
+
+    return cast(Formula, call)
+
+
+@fused
 def dot(a: Array, b: Array) -> Array:
     """Row by row: (runs, n), (runs, n) → (runs,)."""
-    return np.vecdot(a, b) if isinstance(a, np.ndarray) else (a * b).sum(axis=-1)
-
-
-def choose(requested: str, work: float) -> Device:
-    """The device for a job of `work` multiply-adds a step."""
-    if requested == "cpu":
-        return CPU
-    if requested == "auto":
-        if _driver_version() is None:
-            return CPU
-        if work < GPU_WORK and importlib.util.find_spec("cupy"):
-            return Device(note="The GPU is unused: this job is too small to gain. To use it, add device=gpu.")
-    if obstacle := _obstacle():
-        if requested == "auto":
-            return Device(note=f"The GPU is unused: {obstacle}")
-        raise InputError(f"device={requested} can't run: {obstacle} Or use device=cpu.")
-    import cupy
-
-    return Device("gpu", cupy.asarray, fused=requested == "gpu_fused")
-
-
-@functools.cache
-def _driver_version() -> int | None:
-    """The major CUDA version of the NVIDIA driver, if one answers."""
-    program = shutil.which("nvidia-smi")
-    if program is None:
-        return None
-    report = subprocess.run([program], capture_output=True, check=False)
-    found = re.search(rb"CUDA[\w ]*Version: *(\d+)", report.stdout)
-    return int(found[1]) if found else None
-
-
-def _obstacle() -> str:
-    if importlib.util.find_spec("cupy"):
-        import cupy
-
-        if cupy.cuda.is_available():
-            return ""
-    version = _driver_version()
-    if version is None:
-        return "no NVIDIA GPU was found."
-    extra = "cuda13" if version >= 13 else "cuda12"
-    return f"CuPy for CUDA {version} is missing or sees no GPU. Install it with `uv sync --extra {extra}`."
+    return np.vecdot(a, b)

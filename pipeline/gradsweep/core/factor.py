@@ -7,19 +7,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradsweep.core.device import CPU, Array, Device, to_host
+from gradsweep.core.device import Array, is_on_gpu, like, to_host
 
 GRAM_CONDITION = 1e5  # up to this, the Cholesky factor of the Gram matrix keeps 11 digits
 RANK_CUTOFF = 1e-12
+GPU_BLOCK = 2**24  # the most numbers read at once
 
 
-def triangle(x: Array, intercept: bool, y: Array = None, row_weights: Array = None, device: Device = CPU) -> np.ndarray:
+def triangle(x: Array, intercept: bool, y: Array = None, row_weights: Array = None) -> np.ndarray:
     """R of A = [1 x y], reading a block of rows at a time."""
     width = intercept + x.shape[1] + (y is not None)
-    size = max(2**26 // width if device.is_gpu else 2048, 4 * width)
+    few = max(2048, 4 * width)  # rows
+    size = max(few, min(GPU_BLOCK // width, len(x) // 16)) if is_on_gpu(x) else few
 
     def blocks() -> Iterator[Array]:
-        buffer = device.put(np.ones((min(size, len(x)), width)))
+        buffer = np.ones_like(x, np.float64, order="C", shape=(min(size, len(x)), width))
         for start in range(0, len(x), size):
             rows = slice(start, start + size)
             block = buffer[: len(x[rows])]
@@ -28,7 +30,7 @@ def triangle(x: Array, intercept: bool, y: Array = None, row_weights: Array = No
                 block[:, -1] = y[rows]
             yield block if row_weights is None else block * np.sqrt(row_weights[rows])[:, None]
 
-    if len(x) > size:  # several times faster than QR, where it is as good
+    if len(x) > few:  # several times faster than QR, where it is as good
         gram = to_host(sum(block.T @ block for block in blocks()))
         norms = np.sqrt(np.diag(gram))
         used = norms > 0
@@ -37,7 +39,7 @@ def triangle(x: Array, intercept: bool, y: Array = None, row_weights: Array = No
         if spectrum.size and spectrum[0] * GRAM_CONDITION > spectrum[-1]:
             gram[kept] = np.linalg.cholesky(gram[kept], upper=True)
             return gram
-    upper = device.put(np.zeros((0, width)))
+    upper = like(x, np.zeros((0, width)))
     for block in blocks():
         upper = np.linalg.qr(np.concatenate([upper, block]), mode="r")
     return to_host(upper)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradsweep.core.device import Array, dot, to_host
+from gradsweep.core.device import Array, fused, to_host
 from gradsweep.core.objectives import Objective
 from gradsweep.core.optimizers import Landscape, Memory, Optimizer, Point, lbfgs, lbfgs_gap
 
@@ -77,12 +77,15 @@ def descend(objective: Objective, optimizer: Optimizer, batch: Batch, progress: 
             arrived = seen[len(steps) :, place] <= batch.goal[pending] if watched else np.zeros_like(failed)
             over = failed | arrived | (steps[:, None] >= batch.budget[pending])
             ended = over.any(axis=0)
+            fetched: dict[int, np.ndarray] = {}  # the weights at each step where a run ended
             for i in np.flatnonzero(ended):
                 run, end = pending[i], over[:, i].argmax()
                 outcome = "diverged" if failed[end, i] else "converged" if arrived[end, i] else "stopped"
                 if end and not np.isfinite(seen[end, place[i]]):
                     end -= 1  # keep the finite history
-                last = to_host(weights[end][place[i]])
+                if end not in fetched:
+                    fetched[end] = to_host(weights[end])
+                last = fetched[end][place[i]]
                 traces[run] = record.trace(outcome, trajectory[run], steps[end], last, objective.baseline)
 
             pending, needed = pending[~ended], np.unique(place[~ended])
@@ -105,7 +108,7 @@ def path_steps(last: int) -> np.ndarray:
 def _block_length(objective: Objective, optimizer: Optimizer, runs: int) -> int:
     """Long enough to hide the bookkeeping, and short enough to waste little after a run's end."""
     if objective.device.is_gpu:
-        return 16
+        return 4 if optimizer is lbfgs else 32
     return 1 if optimizer is lbfgs else int(np.clip(5e7 // (objective.work * runs), 1, 100))
 
 
@@ -116,26 +119,35 @@ def _landscape(
     put, l2 = objective.device.put, batch.l2[runs]
     penalties = put(objective.penalties(l2)) if l2.any() else None
     optimum = put(batch.optimum[runs])
-    inverses = objective.factor.inverses(objective.bound, l2) if optimizer is lbfgs else ()
-    parts = [(put(basis), put(np.repeat(gain, objective.outputs, axis=0))) for basis, gain in inverses]
+    if optimizer is lbfgs:
+        bases, gains = zip(*objective.factor.inverses(objective.bound, l2), strict=True)
+        basis, gain = put(np.vstack(bases)), put(np.repeat(np.hstack(gains), objective.outputs, axis=0))
 
     def visit(weights: Array) -> Point:
-        cost, gradient = objective.loss(weights)
-        if penalties is None:
-            return Point(weights, cost, gradient)
-        pull = penalties * weights
-        return Point(weights, cost + 0.5 * dot(pull, weights), gradient + pull)
+        at = Point(weights, *objective.loss(weights))
+        return at if penalties is None else _penalised(at, penalties)
 
     def precondition(gradient: Array) -> Array:
         flat = gradient.reshape(-1, objective.inputs)
-        return np.reshape(sum((flat @ basis.T * gain) @ basis for basis, gain in parts), gradient.shape)
+        return (flat.dot(basis.T) * gain).dot(basis).reshape(gradient.shape)
 
     def convexity_gap(at: Point, memory: Memory) -> Array:
-        """J − J* ≤ ∇J·(w − w*), which doesn't drown in rounding as the difference of two costs does."""
-        return dot(at.gradient, at.weights - optimum)
+        return _convexity_gap(at, optimum)
 
     rate = put(np.repeat(batch.rate[runs, None], objective.parameters, axis=1))
     return Landscape(visit, rate, precondition, objective.noise), lbfgs_gap if optimizer is lbfgs else convexity_gap
+
+
+@fused
+def _penalised(at: Point, penalties: Array) -> Point:
+    pull = penalties * at.weights
+    return Point(at.weights, at.cost + 0.5 * np.vecdot(pull, at.weights), at.gradient + pull)
+
+
+@fused
+def _convexity_gap(at: Point, optimum: Array) -> Array:
+    """J − J* ≤ ∇J·(w − w*), which doesn't drown in rounding as the difference of two costs does."""
+    return np.vecdot(at.gradient, at.weights - optimum)
 
 
 class _Record:

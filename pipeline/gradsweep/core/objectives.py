@@ -6,13 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gradsweep.core import losses
-from gradsweep.core.device import CPU, Array, Device, dot
+from gradsweep.core.device import CPU, Array, Device, fused, is_on_gpu
 from gradsweep.core.factor import Factor, triangle
 
 Loss = Callable[[Array], tuple[Array, Array]]  # weights → cost (runs,), gradient (runs, parameters)
-
-GPU_TILE = 2**26  # logits held at once
 
 
 @dataclass
@@ -53,16 +50,22 @@ def least_squares(upper: np.ndarray, rows: int, intercept: bool, device: Device 
     """From the triangle of [1 x y]. The cost is a sum of squares, so nothing cancels near a good fit."""
     upper = upper / np.sqrt(rows)
     factor, target = Factor(upper[:, :-1], intercept), upper[:, -1]
-    r, r_transposed, t = (device.put(np.ascontiguousarray(a)) for a in (factor.upper, factor.upper.T, target))
+    r, r_transposed, t = (device.put(np.ascontiguousarray(a)) for a in (factor.upper, factor.upper.T, target[None]))
 
     def loss(weights: Array) -> tuple[Array, Array]:
-        residual = weights @ r_transposed - t
-        return 0.5 * dot(residual, residual), residual @ r
+        cost, residual = _half_squares(weights.dot(r_transposed), t)
+        return cost, residual.dot(r)
 
     baseline = 0.5 * float(np.sum(target[int(intercept) :] ** 2))
     return Objective(
         loss, lambda: factor, 1, factor.inputs, intercept, 1.0, baseline, upper.size, device, target=target
     )
+
+
+@fused
+def _half_squares(fitted: Array, target: Array) -> tuple[Array, Array]:
+    residual = fitted - target
+    return 0.5 * np.vecdot(residual, residual), residual
 
 
 def classification(
@@ -93,10 +96,12 @@ def row_shares(counts: np.ndarray, balanced: bool) -> np.ndarray:
     return np.full(len(counts), 1 / counts.sum())
 
 
-def log_loss(x: Array, y: np.ndarray, shares: np.ndarray, intercept: bool, precision: str, device: Device) -> Loss:
-    """The log loss of these rows, in the form that is fastest on the device."""
-    if device.is_gpu:
-        return _array_log_loss(x, y, shares, intercept, precision, device)
+def log_loss(x: Array, y: np.ndarray, shares: np.ndarray, intercept: bool, precision: str) -> Loss:
+    """The log loss of these rows, on the device where they are."""
+    if is_on_gpu(x):
+        from gradsweep.core.cuda.log_loss import log_loss
+
+        return log_loss(x, y, shares, intercept)
     from gradsweep.core.tiles import TiledLogLoss  # Numba is slow to import
 
     return TiledLogLoss(x, y, shares, intercept, precision)
@@ -113,48 +118,17 @@ def from_rows(
     device: Device = CPU,
 ) -> Objective:
     """The objective of a table. With `classes`, y holds codes from 0; without, it is least squares."""
-    x = device.put(x)
     if not classes:
-        return least_squares(triangle(x, intercept, device.put(y), device=device), len(x), intercept, device)
+        x = x if is_on_gpu(x) else device.table(x, "float64")
+        return least_squares(triangle(x, intercept, device.put(y)), len(x), intercept, device)
+    x = device.table(x, precision)
     counts = np.bincount(y, minlength=classes)
     shares = row_shares(counts, balanced)
 
     def factorise() -> np.ndarray:
         if balanced:
-            return triangle(x, intercept, row_weights=device.put(shares[y]), device=device)
-        return triangle(x, intercept, device=device) / np.sqrt(len(y))
+            return triangle(x, intercept, row_weights=device.put(shares[y]))
+        return triangle(x, intercept) / np.sqrt(len(y))
 
-    loss = log_loss(x, y, shares, intercept, precision, device)
+    loss = log_loss(x, y, shares, intercept, precision)
     return classification(loss, factorise, counts, shares, x.shape[1], intercept, precision, device)
-
-
-def _array_log_loss(
-    x: Array, y: np.ndarray, shares: np.ndarray, intercept: bool, precision: str, device: Device
-) -> Loss:
-    binary = len(shares) == 2
-    ones = device.put(np.ones((len(y), int(intercept)), precision))
-    x = np.concatenate([ones, x.astype(precision, copy=False)], axis=1)
-    share = device.put(shares[y].astype(precision))
-    truth = device.put((2 * y - 1 if binary else y == np.arange(len(shares))[:, None]).astype(precision))
-    logistic_loss = losses.logistic_loss
-    if device.fused:
-        from gradsweep.core.gpu_kernel import logistic_loss
-
-    def loss(weights: Array) -> tuple[Array, Array]:
-        flat = weights.reshape(-1, x.shape[1]).astype(precision)  # (runs × outputs, inputs)
-        cost, gradient = np.zeros_like(weights[:, 0]), np.zeros_like(weights)
-        size = max(1, GPU_TILE // len(flat))
-        for start in range(0, len(x), size):
-            rows = slice(start, start + size)
-            logits = flat @ x[rows].T
-            if binary:
-                each, slope = logistic_loss(logits * truth[rows])
-                slope *= truth[rows] * share[rows]
-            else:
-                each, slope = losses.softmax_loss(logits.reshape(len(weights), len(shares), -1), truth[:, rows])
-                slope *= share[rows]
-            cost += (each * share[rows]).sum(axis=1, dtype=np.float64)
-            gradient += (slope.reshape(logits.shape) @ x[rows]).reshape(weights.shape)
-        return cost, gradient
-
-    return loss

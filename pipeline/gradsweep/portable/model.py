@@ -44,7 +44,7 @@ class Model:
         """A `prediction` for each raw row and, for classes, a `probability_<label>` for each."""
         if isinstance(raw, dict):
             raw = {name: np.atleast_1d(values) for name, values in raw.items()}
-        frame = pd.DataFrame(raw)
+        frame = pd.DataFrame(raw.get() if hasattr(type(raw), "__cuda_array_interface__") else raw)
         frame = self.preparation.named(frame) if isinstance(frame.columns, pd.RangeIndex) else frame
         return self.outputs(self.preparation.matrix(self.preparation.read(frame))).set_axis(frame.index)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gradsweep.core.device import is_on_gpu
 from gradsweep.portable.preparation import Target
 from gradsweep.stages.metrics import Metrics, joined, logits_of, measure
 from gradsweep.stages.scale import Part, Prepared
@@ -65,7 +66,9 @@ def baseline(prepared: Prepared) -> dict[str, float]:
 def _measure(part: Part, target: Target, weights: list[np.ndarray], thresholds: list[float]) -> Metrics:
     if part.shards:
         return part.shards.measure(target, np.array(weights), np.array(thresholds))
-    size = max(1, LOGITS_AT_ONCE // (len(part.y) * len(weights[0])))
+    # Measuring takes several arrays the size of the logits, and those should stay smaller than a GPU's table.
+    at_once = max(LOGITS_AT_ONCE, part.x.nbytes // 128) if is_on_gpu(part.x) else LOGITS_AT_ONCE
+    size = max(1, at_once // (len(part.y) * len(weights[0])))
     return joined(
         [
             measure(

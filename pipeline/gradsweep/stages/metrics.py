@@ -2,30 +2,34 @@
 
 import numpy as np
 
-from gradsweep.core.device import Array, like, to_host
+from gradsweep.core.device import Array, dot, like, to_host
 from gradsweep.portable.model import decide, log_probabilities, logits
 from gradsweep.portable.preparation import Target
 
 Metrics = dict[str, np.ndarray]  # each (runs,)
 
-
-def logits_of(weights: np.ndarray, x: Array) -> np.ndarray:
-    """The logits, computed where the rows are."""
-    return to_host(logits(like(x, weights), x))
+FEW_ROWS = 2**14  # the host measures a run on this many in less time than a GPU's launches take
 
 
-def measure(z: np.ndarray, y: np.ndarray, target: Target, thresholds: np.ndarray) -> Metrics:
-    """From logits (runs, outputs, rows)."""
+def logits_of(weights: np.ndarray, x: Array) -> Array:
+    """The logits in float64, computed where the rows are. They stay there unless the rows are few."""
+    z = logits(like(x, weights.astype(x.dtype, copy=False)), x).astype(np.float64, copy=False)
+    return to_host(z) if len(x) < FEW_ROWS else z
+
+
+def measure(z: Array, y: np.ndarray, target: Target, thresholds: np.ndarray) -> Metrics:
+    """From logits (runs, outputs, rows), on their device."""
     with np.errstate(all="ignore"):
         if not target.classes:
-            error = target.restored(z[:, 0]) - y
-            variance = y.var() if np.ptp(y) else 0.0
-            return regression(np.vecdot(error, error) / len(y), np.abs(error, out=error).mean(axis=1), variance)
-        log_p = log_probabilities(z)
-        log_loss = -log_p[:, y, np.arange(len(y))].mean(axis=1)
+            error = target.restored(z[:, 0]) - like(z, y)
+            mse, mae = dot(error, error) / len(y), np.abs(error, out=error).mean(axis=1)
+            return regression(to_host(mse), to_host(mae), y.var() if np.ptp(y) else 0.0)
+        log_p, y = log_probabilities(z), like(z, y)
+        log_loss = -np.take_along_axis(log_p, y[None, None], axis=1).mean(axis=(1, 2))
         ranked = [(z[:, 0], y == 1)] if z.shape[1] == 1 else [(log_p[:, c], y == c) for c in range(z.shape[1])]
         auc = np.mean([_roc_auc(score, truth) for score, truth in ranked], axis=0)
-        return classification(log_loss, confusion(decide(z, thresholds[:, None]), y, len(target.classes)), auc)
+        counts = confusion(decide(z, like(z, thresholds[:, None])), y, len(target.classes))
+        return classification(to_host(log_loss), counts, auc)
 
 
 def joined(chunks: list[Metrics]) -> Metrics:
@@ -50,10 +54,10 @@ def classification(log_loss: np.ndarray, counts: np.ndarray, auc: np.ndarray) ->
     return {"cost": log_loss, "log_loss": log_loss, "accuracy": accuracy, **averaged, "roc_auc": auc}
 
 
-def confusion(predicted: np.ndarray, y: np.ndarray, classes: int) -> np.ndarray:
+def confusion(predicted: Array, y: Array, classes: int) -> np.ndarray:
     """(runs, actual class, predicted class)."""
     counts = [np.bincount(y * classes + each, minlength=classes**2) for each in predicted]
-    return np.reshape(counts, (-1, classes, classes))
+    return to_host(np.stack(counts)).reshape(-1, classes, classes)
 
 
 def ranking(score: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -64,11 +68,11 @@ def ranking(score: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return score[order][last], true, last + 1 - true
 
 
-def _roc_auc(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def _roc_auc(scores: Array, truth: Array) -> np.ndarray:
     """The chance that a positive row scores above a negative one, with ties as half."""
-    positives, negatives = np.sort(scores[:, truth]), np.sort(scores[:, ~truth])
+    positives, negatives = scores[:, truth], scores[:, ~truth]
     wins = [
         np.searchsorted(below, above, "left").sum() + np.searchsorted(below, above, "right").sum()
-        for above, below in zip(positives, negatives, strict=True)
+        for above, below in zip(map(np.sort, positives), map(np.sort, negatives), strict=True)
     ]
-    return np.array(wins) / (2.0 * truth.sum() * (~truth).sum())
+    return to_host(np.stack(wins)) / (2.0 * positives.shape[1] * negatives.shape[1])

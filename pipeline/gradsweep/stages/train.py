@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gradsweep.core import device as devices
 from gradsweep.core import fit as core
+from gradsweep.core.choice import Workload, choose
+from gradsweep.core.device import CPU, Device, to_host
 from gradsweep.core.loop import Progress, unwatched
 from gradsweep.core.objectives import Objective, from_rows
 from gradsweep.errors import InputError
@@ -46,15 +47,14 @@ def check(prepared: Prepared, settings: Settings) -> None:
         raise InputError("train.threshold needs a target with two classes.")
     if options.threshold == "tuned" and not (prepared.folds or "validation" in prepared.parts):
         raise InputError("train.threshold=tuned needs validation rows. Set split.validation_size above 0.")
-    if settings.device.startswith("gpu") and settings.engine == "local":
-        devices.choose(settings.device, 0)
+    if settings.device == "gpu" and settings.engine == "local":
+        choose("gpu", Workload())
 
 
-def train(prepared: Prepared, runs: Sequence[Settings], progress: Progress = unwatched) -> list[Trained]:
+def train(
+    prepared: Prepared, device: Device, runs: Sequence[Settings], progress: Progress = unwatched
+) -> list[Trained]:
     """The runs must agree in `shared`."""
-    rows, features = prepared.sizes["train"], len(prepared.preparation.scales)
-    work = (rows * max(1, prepared.classes - 1) if prepared.classes else min(rows, features)) * features
-    device = devices.choose("cpu" if prepared.parts["train"].shards else runs[0].device, work * len(runs))
     problems = [prepared, *prepared.folds]
     fits = []
     for done, problem in enumerate(problems):
@@ -67,19 +67,17 @@ def train(prepared: Prepared, runs: Sequence[Settings], progress: Progress = unw
     return [finish(prepared, run, fit, folds, device) for run, fit, *folds in zip(runs, *fits, strict=True)]
 
 
-def finish(
-    prepared: Prepared, run: Settings, fit: core.Fit, folds: Sequence[core.Fit], device: devices.Device
-) -> Trained:
+def finish(prepared: Prepared, run: Settings, fit: core.Fit, folds: Sequence[core.Fit], device: Device) -> Trained:
     fold_weights = [] if any(each.outcome == "diverged" for each in folds) else [each.weights for each in folds]
     threshold = 0.5 if isinstance(run.train.threshold, str) else run.train.threshold
     held_out = list(zip(prepared.folds, fold_weights, strict=False)) if folds else [(prepared, fit.weights)]
     if run.train.threshold == "tuned" and fit.outcome != "diverged" and held_out:
-        scores = np.concatenate([logits_of(w, each.parts["validation"].x)[0] for each, w in held_out])
+        scores = np.concatenate([to_host(logits_of(w, each.parts["validation"].x)[0]) for each, w in held_out])
         threshold = _best_threshold(scores, np.concatenate([each.parts["validation"].y for each, _ in held_out]))
     return Trained(fit, threshold, device.name, device.note, fold_weights)
 
 
-def objective(prepared: Prepared, settings: Settings, device: devices.Device = devices.CPU) -> Objective:
+def objective(prepared: Prepared, settings: Settings, device: Device = CPU) -> Objective:
     part = prepared.parts["train"]
     if part.shards:
         return part.shards.objective(settings, part.x.shape[1])

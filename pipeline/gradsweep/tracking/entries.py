@@ -91,6 +91,8 @@ def unpack(packed: bytes) -> Stored:
         if about["format"] != FORMAT:
             raise InputError(f"That run has format {about['format']}, which needs a newer gradsweep.")
         fit = Fit(costs=arrays["costs"], steps=arrays["steps"], path=arrays["path"], **about["fit"])
+    if about["settings"]["device"] == "gpu_fused":  # format 1 allowed this name
+        about["settings"]["device"] = "gpu"
     trained = Trained(fit, about["threshold"], about["device"], "", [])
     return Stored(parse(about["settings"]), trained, about["digest"], about["scores"])
 

@@ -1,0 +1,1 @@
+"""The kernels that run on an NVIDIA GPU. Importing a module of this package imports CuPy."""

@@ -1,0 +1,57 @@
+"""The GPU's log loss: in one pass where that is found to be right and faster, and otherwise in the general way."""
+
+import time
+from collections.abc import Callable
+
+import cupy
+import numpy as np
+
+from gradsweep.core.cuda import one_pass
+from gradsweep.core.cuda.general import General
+from gradsweep.core.cuda.passes import Kind, Rows
+from gradsweep.core.device import Array, to_host
+
+ONE_PASS_ROWS = 2**15  # a shorter table would not repay compiling and checking a second kernel
+TRIAL_ROWS = 2**18
+TRIAL_LOGITS = 64  # for each row
+AGREEMENT = {"float64": 1e-11, "float32": 1e-4}  # relative to the largest cost, or the largest slope
+
+_verdicts: dict[tuple[int, Kind, one_pass.Layout], bool] = {}
+
+
+def log_loss(x: Array, y: np.ndarray, shares: np.ndarray, intercept: bool) -> General | one_pass.OnePass:
+    """Of rows that are on the GPU, in their precision."""
+    kind = Kind(x.dtype.name, 1 if len(shares) == 2 else len(shares), bool(np.ptp(shares) == 0))
+    by_class = np.column_stack([np.arange(len(shares)), shares]).astype(x.dtype)
+    rows = Rows(x, cupy.asarray(by_class).take(cupy.asarray(y), axis=0), int(intercept), kind)
+    layout = one_pass.layout(rows) if len(x) >= ONE_PASS_ROWS else None
+    if layout is None:
+        return General(rows)
+    key = cupy.cuda.Device().id, kind, layout
+    if key not in _verdicts:
+        _verdicts[key] = _passes_trial(rows._replace(x=x[:TRIAL_ROWS]), layout)
+    return one_pass.OnePass(rows, layout) if _verdicts[key] else General(rows)
+
+
+def _passes_trial(rows: Rows, layout: one_pass.Layout) -> bool:
+    """Whether one pass gives the general way's answer on these rows, and in less time."""
+    runs, inputs = max(1, TRIAL_LOGITS // rows.kind.outputs), rows.lead + rows.x.shape[1]
+    size = np.abs(to_host(rows.x[:256])).max() or 1.0
+    weights = cupy.asarray(np.random.default_rng(0).normal(size=(runs, rows.kind.outputs * inputs)) / size / inputs)
+    try:
+        general, single = General(rows), one_pass.OnePass(rows, layout)
+    except cupy.cuda.compiler.CompileException:  # an old NVRTC lacks the instructions
+        return False
+    for expected, found in zip(map(to_host, general(weights)), map(to_host, single(weights)), strict=True):
+        if not np.abs(found - expected).max() <= AGREEMENT[rows.kind.precision] * np.abs(expected).max():
+            return False
+    return _seconds(single, weights) < _seconds(general, weights)
+
+
+def _seconds(loss: Callable[[Array], tuple[Array, Array]], weights: Array) -> float:
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        to_host(loss(weights)[0])
+        times.append(time.perf_counter() - start)
+    return min(times)
