@@ -12,7 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
+
+from gradsweep.core.loop import Batch, descend
+from gradsweep.core.objectives import Objective
+from gradsweep.core.optimizers import gd
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
@@ -28,7 +31,7 @@ def hardware() -> str:
     info = Path("/proc/cpuinfo")
     name = re.findall(r"model name\s*: (.*)", info.read_text(encoding="utf-8")) if info.exists() else []
     blas = ", ".join(f"{each['internal_api']} {each.get('architecture', '')}" for each in threadpool_info())
-    memory = psutil.virtual_memory().total / 2**30
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     return f"{[*name, platform.processor()][0]}, {os.cpu_count()} cores, {memory:.0f} GiB, {platform.system()}, {blas}"
 
 
@@ -64,6 +67,13 @@ def _real(name: str) -> tuple[np.ndarray, np.ndarray]:
     return np.ascontiguousarray(part.x), part.y
 
 
+def plain_steps(objective: Objective, rates: np.ndarray, steps: int) -> Callable[[], np.ndarray]:
+    """A function that makes `steps` passes from zeros, as the peers do, and gives each rate's last cost."""
+    zeros, each = np.zeros((len(rates), objective.parameters)), np.ones(len(rates), int)
+    batch = Batch(zeros, rates, 0.0 * each, (steps - 1) * each, -np.inf * each, zeros)
+    return lambda: np.array([trace.costs[-1] for trace in descend(objective, gd, batch)])
+
+
 def best_of(action: Callable[[], Any], seconds: float = 1.0) -> tuple[float, Any]:
     """The shortest time of as many calls as fit in `seconds`, at least one, and the result."""
     times: list[float] = []
@@ -78,6 +88,8 @@ class Peak:
     """The most memory that the process takes above what it had on entry, in MB, sampled every 10 ms."""
 
     def __enter__(self) -> "Peak":
+        import psutil  # which the GPU's section does without
+
         process, self._done, self.mb = psutil.Process(), threading.Event(), 0.0
         start = process.memory_info().rss
 

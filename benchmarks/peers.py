@@ -12,7 +12,7 @@ import numpy as np
 Descent = Callable[[], np.ndarray]
 
 
-def numpy_loop(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int, device: str) -> Descent:
+def numpy_loop(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int) -> Descent:
     from scipy.special import expit
 
     truth = np.eye(classes, dtype=x.dtype)[y] if classes > 2 else y.astype(x.dtype)
@@ -38,13 +38,13 @@ def numpy_loop(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, st
     return lambda: np.array([one(rate) for rate in rates.astype(x.dtype)])
 
 
-def jax_vmap(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int, device: str) -> Descent:
+def jax_vmap(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int) -> Descent:
     import jax
     import jax.numpy as jnp
 
     jax.config.update("jax_enable_x64", True)
     jax.config.update("jax_default_matmul_precision", "highest")
-    jax.config.update("jax_platforms", device)
+    jax.config.update("jax_platforms", "cpu")
 
     def cost(w: Any, b: Any, x: Any, truth: Any) -> Any:
         z = x @ w + b
@@ -66,11 +66,11 @@ def jax_vmap(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, step
     return lambda: np.asarray(compiled(batch, *data))
 
 
-def torch_batched(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int, device: str) -> Descent:
+def torch_batched(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int) -> Descent:
     import torch
 
     outputs = classes if classes > 2 else 1
-    rows, truth = torch.from_numpy(x).to(device), torch.from_numpy(_truth(y, classes).astype(x.dtype)).to(device)
+    rows, truth = torch.from_numpy(x), torch.from_numpy(_truth(y, classes).astype(x.dtype))
     flat_truth = truth.reshape(-1)
 
     def step(w: Any, b: Any, rate: Any) -> Any:
@@ -88,15 +88,13 @@ def torch_batched(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray,
         error = error.view(len(w), -1)
         return w - rate / len(y) * (error @ rows), b - rate * error.mean(dim=1, keepdim=True), cost
 
-    take = step if device == "cpu" else torch.compile(step)
-
     @torch.inference_mode()
     def descent() -> np.ndarray:
         rate = rows.new_tensor(rates).repeat_interleave(outputs)[:, None]
         w, b = rows.new_zeros((len(rate), x.shape[1])), rows.new_zeros((len(rate), 1))
         for _ in range(steps):
-            w, b, cost = take(w, b, rate)
-        return cost.cpu().numpy()
+            w, b, cost = step(w, b, rate)
+        return cost.numpy()
 
     return descent
 

@@ -20,7 +20,7 @@ SECTIONS = {
     "batch": "steps.batches",
     "untuned": "steps.untuned",
     "linear": "steps.least_squares",
-    "gpu": "steps.gpu",
+    "gpu": "gpu.measure",
     "path": "optima.paths",
     "fit": "optima.single_fits",
     "folds": "optima.cross_validation",

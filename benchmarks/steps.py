@@ -6,25 +6,19 @@ except for least squares, where the factorisation is most of the work.
 
 import itertools
 import statistics
-import subprocess
-import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import peers
-from gradsweep.core import device as devices
 from gradsweep.core import fit as core
-from gradsweep.core.loop import Batch, descend
 from gradsweep.core.objectives import from_rows
-from gradsweep.core.optimizers import gd
-from gradsweep.errors import InputError
-from measure import CLASSES, ROOT, SHAPES, UNTUNED, Peak, alone, best_of, real_tables, show, table
+from measure import CLASSES, SHAPES, UNTUNED, Peak, alone, best_of, plain_steps, real_tables, show, table
 
 FLOPS = 1e10  # that a case's steps should add up to, within 2 to 200 steps
-# A peer holds every logit, so past this many (on a GPU, on a CPU) it must take a batch in equal pieces.
+# A peer holds every logit, so past this many it must take a batch in equal pieces.
 # One piece is timed, and counted as many times as there are pieces.
-LOGITS = 2**30, 2**26
+LOGITS = 2**26
 PRECISIONS = ("float64", "float32")
 
 
@@ -34,7 +28,6 @@ class Case(NamedTuple):
     runs: int
     precision: str = "float64"
     steps: int = 0
-    device: str = "cpu"
 
 
 class Timing(NamedTuple):
@@ -46,17 +39,13 @@ class Timing(NamedTuple):
     table_bytes: int
 
 
-def gradsweep(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int, device: str) -> Any:
+def gradsweep(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int) -> Any:
     if not classes:
         settings = [core.Setting("gd", rate, 0.0, 1000, 0.0) for rate in rates]
         return lambda: np.array([each.costs[steps - 1] for each in core.fit(from_rows(x, y), settings)])
-    objective = from_rows(x, y, classes, precision=x.dtype.name, device=devices.choose(device, 0))
-    zeros, each = np.zeros((len(rates), objective.parameters)), np.ones(len(rates), int)
-    objective.loss(objective.device.put(zeros[:1]))  # loads the compiled kernel
-    batch = Batch(
-        zeros, rates, 0.0 * each, (steps - 1) * each, -np.inf * each, zeros
-    )  # `steps` passes, as the peers make
-    return lambda: np.array([trace.costs[-1] for trace in descend(objective, gd, batch)])
+    objective = from_rows(x, y, classes, precision=x.dtype.name)
+    objective.loss(np.zeros((1, objective.parameters)))  # loads the compiled kernel
+    return plain_steps(objective, rates, steps)
 
 
 def _time(implementation: Any, case: Case) -> Timing:
@@ -66,12 +55,10 @@ def _time(implementation: Any, case: Case) -> Timing:
     steps = case.steps or int(np.clip(FLOPS / max(flops, 12 * x.size), 2, 200))
     rates = np.geomspace(0.1, 1, case.runs) / x.shape[1]
     if implementation in (peers.jax_vmap, peers.torch_batched):
-        while len(rates) > 8 and len(rates) * len(y) * max(1, classes - 1) > LOGITS[case.device == "cpu"]:
+        while len(rates) > 8 and len(rates) * len(y) * max(1, classes - 1) > LOGITS:
             rates = rates[len(rates) // 2 :]
     with Peak() as peak:
-        descent = implementation(x, y, classes, rates, steps, case.device)
-        if case.device != "cpu":
-            descent()  # compiles
+        descent = implementation(x, y, classes, rates, steps)
         seconds, costs = best_of(descent)
     taken = 1000 if implementation is gradsweep and not classes else steps
     return Timing(seconds / taken * case.runs / len(rates), costs, peak.mb, steps, flops, x.nbytes)
@@ -80,7 +67,7 @@ def _time(implementation: Any, case: Case) -> Timing:
 def compare(case: Case, rivals: list[Any]) -> tuple[Timing, list[Timing], float]:
     """Everyone's timing, and the ratio to the fastest rival. They must reach the same costs."""
     ours = alone(_time, gradsweep, case)
-    theirs = [alone(_time, rival, case._replace(device="cpu" if case.device == "cpu" else "cuda")) for rival in rivals]
+    theirs = [alone(_time, rival, case) for rival in rivals]
     for timing in theirs:
         np.testing.assert_allclose(
             ours.costs[-len(timing.costs) :], timing.costs, rtol=1e-9 if case.precision == "float64" else 5e-3
@@ -158,19 +145,3 @@ def least_squares() -> None:
     """gradsweep takes 1,000 steps, factorisation included. The peers take fewer, each the same work as the last."""
     cases = [Case(shape, "linear", 64, precision) for shape in [*SHAPES, *real_tables()] for precision in PRECISIONS]
     show(_header("JAX", "PyTorch"), _rows(cases, [peers.jax_vmap, peers.torch_batched]))
-
-
-def gpu() -> None:
-    """Test the GPU against the CPU, then time it."""
-    try:
-        alone(devices.choose, "gpu", 0)
-    except InputError as error:
-        print(f"Not measured: {error}")
-        return
-    subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-o", "addopts=", "tests/core/test_gpu.py"], cwd=ROOT, check=True
-    )
-    for device in ("gpu", "gpu_fused"):
-        print(f"\ndevice={device}\n")
-        grid = itertools.product([(1_000_000, 128)], ("logistic", "softmax"), (64, 1024), PRECISIONS, [20], [device])
-        show(_header("JAX", "PyTorch"), _rows([Case(*each) for each in grid], [peers.jax_vmap, peers.torch_batched]))
