@@ -4,6 +4,7 @@ data:
   drop: []
   categorical: []
   numeric: []
+  verbatim: []
   ordinal: {}
   missing: []
   positive: null
@@ -18,8 +19,9 @@ data:
 encode:
   degree: 1
   log_target: false
+  trend: auto
   min_count: 5
-  max_levels: 100
+  max_levels: auto
 split:
   test_size: 0.2
   validation_size: 0.1
@@ -31,7 +33,7 @@ split:
 scale:
   method: standard
 train:
-  optimizer: nesterov
+  optimizer: auto
   learning_rate: auto
   iterations: 10000
   tolerance: 1e-12

@@ -29,10 +29,10 @@ def over_http() -> None:
 
 def _step(folder: str, cluster: dict[str, str]) -> list[list]:
     """What one pass over the shards costs."""
-    from gradsweep.project import Project
     from gradsweep.settings import DEFAULTS, update
     from gradsweep.stages.train import objective
     from gradsweep.sweep.plan import plan
+    from gradsweep.workspace.project import Project
 
     os.environ.update(cluster)
     chosen = {"data.path": folder, "engine": "ray", "split.test_size": 0, "split.validation_size": 0}

@@ -56,9 +56,9 @@ def table(shape: str | tuple[int, int], loss: str) -> tuple[np.ndarray, np.ndarr
 
 
 def _real(name: str) -> tuple[np.ndarray, np.ndarray]:
-    from gradsweep.project import Project
     from gradsweep.settings import DEFAULTS, update
     from gradsweep.sweep.plan import plan
+    from gradsweep.workspace.project import Project
 
     file, target = REAL[name]
     chosen = {"data.path": str(SHARED / "data/real" / file), "data.target": target}

@@ -12,6 +12,25 @@ for role in ("AUTHOR", "COMMITTER"):
     os.environ |= {f"GIT_{role}_NAME": "test", f"GIT_{role}_EMAIL": "test@example.invalid"}
 
 
+def _fail_a_skip(report):
+    """CI has every table and program, so there a skip is a failure. A GPU and scikit-learn's own skips are let be."""
+    if os.environ.get("CI") and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if not report.nodeid.startswith("tests/gpu") and "SCIPY_ARRAY_API" not in reason:
+            report.outcome, report.longrepr = "failed", reason
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return _fail_a_skip((yield))
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capfd):
     """The `gradsweep` command, run in this process in an empty folder."""

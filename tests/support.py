@@ -50,16 +50,16 @@ class Outcome(NamedTuple):
         from gradsweep.stages.diagnose import advice
         from gradsweep.stages.evaluate import baseline
 
-        return "\n".join(advice(self.prepared, self.settings, self.fit, self.metrics, baseline(self.prepared)))
+        return "\n".join(advice(self.prepared, self.settings, self.trained, self.metrics, baseline(self.prepared)))
 
 
 def pipeline(table, *changes):
     """The six stages on a file or a DataFrame."""
-    from gradsweep.project import Project
     from gradsweep.settings import DEFAULTS, update
     from gradsweep.stages.load import from_frame
     from gradsweep.sweep.batches import results
     from gradsweep.sweep.plan import plan
+    from gradsweep.workspace.project import Project
 
     is_file = isinstance(table, str | Path)
     settings = update(

@@ -5,14 +5,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gradsweep.cli import overrides
-from gradsweep.cli.configure import composition
 from gradsweep.errors import InputError
 from gradsweep.settings import DEFAULTS, RULES, flatten, parse, spell, to_tree, update
+from gradsweep.workspace.composition import compose
+from gradsweep.workspace.configure import composition
 from support import ROOT
 
 
 def test_conf_and_params_hold_the_schemas_defaults():
-    assert parse(overrides.compose(ROOT / "conf")) == DEFAULTS
+    assert parse(compose(ROOT / "conf")) == DEFAULTS
     assert (ROOT / "conf.lock").read_bytes() == (ROOT / "params.yaml").read_bytes() == composition(ROOT)
 
 

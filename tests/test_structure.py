@@ -3,17 +3,27 @@ import sys
 
 import pytest
 
-from gradsweep.fingerprint import fingerprint
+from gradsweep.fingerprint import computing_code, fingerprint
 from support import ROOT, shell
 
 PACKAGE = ROOT / "pipeline/gradsweep"
 # A package may import those before it.
-LAYERS = [["core", "portable"], ["stages"], ["analysis"], ["tracking", "report"], ["sweep", "cluster"], ["cli", "api"]]
+LAYERS = [
+    ["core", "portable"],
+    ["tables"],
+    ["features"],
+    ["stages"],
+    ["analysis"],
+    ["tracking", "report"],
+    ["workspace"],
+    ["sweep", "cluster"],
+    ["cli", "api"],
+]
 ONLY_IN = {
     "mlflow": {"tracking"},
     "matplotlib": {"report"},
     "ray": {"cluster"},
-    "hydra": {"cli", "sweep"},
+    "hydra": {"cli", "sweep", "workspace"},
     "dvc": set(),
 }
 
@@ -81,3 +91,12 @@ def test_a_fingerprint_covers_what_a_module_imports_and_no_more(monkeypatch):
             )
             assert [a != b for a, b in zip(before, fingerprints(), strict=True)] == changed
     fingerprint.cache_clear()
+
+
+def test_a_runs_identity_covers_all_the_code_that_computes_it(monkeypatch):
+    read, seen = type(PACKAGE).read_text, set()
+    monkeypatch.setattr(type(PACKAGE), "read_text", lambda path, **options: (seen.add(path), read(path, **options))[1])
+    computing_code.__wrapped__()
+    packages = {name for layer in LAYERS[:4] for name in layer} | {"cluster"}
+    sources = {path for name in packages for path in (PACKAGE / name).rglob("*.*") if "__pycache__" not in path.parts}
+    assert sources | {PACKAGE / "settings.py", PACKAGE / "sweep/batches.py"} <= seen

@@ -1,4 +1,4 @@
-optimizer: nesterov # gd, momentum, adam, lbfgs or exact
+optimizer: auto # nesterov, gd, momentum, adam, lbfgs or exact
 learning_rate: auto # a number, or a safe step from the table's curvature
 iterations: 10000 # the most steps to take
 tolerance: 1.0e-12 # stop this near the optimum; 0 takes every step

@@ -11,6 +11,10 @@ class InputError(GradsweepError, ValueError):
     status = 2
 
 
+class MissingArtifact(InputError):
+    """A run is in the store, but one of its files is not."""
+
+
 class TrainingError(GradsweepError):
     """Training gave no usable model."""
 

@@ -6,10 +6,24 @@ import re
 from pathlib import Path
 
 from gradsweep import __version__
-from gradsweep.project import PACKAGE
+
+PACKAGE = Path(__file__).resolve().parent
+
+SOURCES = (".py", ".cu", ".cuh")
+COMPUTING = (
+    *(f"{package}/**/*" for package in ("core", "portable", "tables", "features", "stages", "cluster")),
+    *("settings.py", "sweep/plan.py", "sweep/batches.py", "api/grid.py"),
+)
 
 _IMPORT = re.compile(r"^\s*from (gradsweep[\w.]*|\.[\w.]*) import (\([^)]*|.*)", re.MULTILINE)
 _KERNEL = re.compile(r'"(\w+\.cuh?)"')
+
+
+@functools.cache
+def computing_code() -> str:
+    """Covers all the code that a run's numbers can depend on, on this machine or a cluster."""
+    paths = sorted(path for pattern in COMPUTING for path in PACKAGE.glob(pattern) if path.suffix in SOURCES)
+    return _hash({path.relative_to(PACKAGE).as_posix(): path.read_text(encoding="utf-8") for path in paths}, "")
 
 
 @functools.cache
@@ -26,6 +40,10 @@ def fingerprint(module: str, also: str = "") -> str:
         for origin, names in _IMPORT.findall(sources[name]):
             base = (path.parent if origin.startswith(".") else PACKAGE).joinpath(*origin.split(".")[1:])
             waiting += [base, *(base / word for word in re.findall(r"\w+", names))]
+    return _hash(sources, also)
+
+
+def _hash(sources: dict[str, str], also: str) -> str:
     return hashlib.sha256(repr((__version__, also, sorted(sources.items()))).encode()).hexdigest()[:16]
 
 

@@ -27,8 +27,10 @@ class Board:
 def rank(runs: Sequence[Run], metric: str | None = None) -> list[Board]:
     """By `metric`, else each group's `rank_by`: on the validation rows, or the training rows if it has none."""
     boards = []
-    for group in grouped(runs, lambda run: run.tags[CONTEST]):
-        name = metric_name({key for run in group for key in run.metrics}, metric or group[-1].params["rank_by"])
+    for group in _comparable(runs):
+        fits_logs = all(run.params["encode.log_target"] == "true" for run in group)
+        known = {key for run in group for key in run.metrics}
+        name = metric_name(known, metric or group[-1].params["rank_by"], fits_logs)
         boards.append(Board(sorted(group, key=lambda run, name=name: _merit(run, name)), name))  # type: ignore[misc]
     known = {key for run in runs for key in run.metrics}
     if metric and "train_cost" in known and not any(board.metric in known for board in boards):
@@ -48,13 +50,18 @@ def sweep_page(sweep: str, metric: str) -> str:
     return "runs?" + urlencode(query, quote_via=quote)
 
 
-def metric_name(known: Iterable[str], wanted: str) -> str:
-    """A bare name such as `rmse` means the one that runs are ranked on, which is never the test rows'."""
+def metric_name(known: Iterable[str], wanted: str, fits_logs: bool = False) -> str:
+    """A bare name such as `rmse` means the validation rows' if there are any, and never the test rows'.
+
+    Where those rows leave it undefined, it means their cost. For runs that all fit logs, the cost means `rmsle`.
+    """
     known = set(known)
     part = "validation" if "validation_cost" in known else "train"
-    if f"{part}_{wanted}" in known or f"train_{wanted}" not in known:
-        return f"{part}_{wanted}" if f"{part}_{wanted}" in known else wanted
-    return f"train_{wanted}"  # undefined on the validation rows
+    if wanted == "cost" and fits_logs and f"{part}_rmsle" in known:
+        return f"{part}_rmsle"
+    if f"{part}_{wanted}" in known:
+        return f"{part}_{wanted}"
+    return f"{part}_cost" if f"train_{wanted}" in known else wanted
 
 
 def is_higher_better(metric: str) -> bool:
@@ -73,6 +80,18 @@ def grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return list(groups.values())
+
+
+def _comparable(runs: Sequence[Run]) -> list[list[Run]]:
+    """A run that has lost its tag goes with those that picked their rows by the same settings."""
+    if all(CONTEST in run.tags for run in runs):
+        return grouped(runs, lambda run: run.tags[CONTEST])
+
+    def rows(run: Run) -> str:
+        return repr(sorted(item for item in run.params.items() if item[0].startswith(("data.", "split.", "model"))))
+
+    tagged = {rows(run): run.tags[CONTEST] for run in runs if CONTEST in run.tags}
+    return grouped(runs, lambda run: run.tags.get(CONTEST) or tagged.get(rows(run), rows(run)))
 
 
 def _merit(run: Run, metric: str) -> tuple:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from gradsweep.settings import Settings
 
@@ -12,6 +13,7 @@ PREPARATION = "gradsweep.preparation"
 MODEL = "gradsweep.model"  # these two are set once the artifacts are whole
 PLOTS = "gradsweep.plots"
 SWEEP = "gradsweep.sweep"  # on the run that stands for a sweep
+RANK_BY = "gradsweep.rank_by"  # on that run too
 TABLE = "gradsweep.table"  # where the table was last seen, since a renamed one has the same runs
 WRITER = "gradsweep.writer"  # host:process
 RETRAINS = "gradsweep.retrains"
@@ -19,6 +21,10 @@ RETRAINS = "gradsweep.retrains"
 
 def member_tag(sweep: str) -> str:
     return f"sweep.{sweep}"
+
+
+def sweep_tags(sweep: str | None) -> dict[str, str]:
+    return {} if sweep is None else {"sweep": sweep, member_tag(sweep): "yes"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,12 @@ class Entry:
         return others + [("cost", step, value) for step, value in self.curve]
 
 
-def redact(text: str) -> str:
-    """Without the password of any URI in it."""
-    text = re.sub(r"(://[^/:@\s]*:)\S*@", r"\1***@", text)
-    return re.sub(r"(?i)\b(password|pwd|token)=[^&\s'\"]+", r"\1=***", text)
+def redact(text: str, uri: str = "") -> str:
+    """Without what may be secret in any URI: all before its host, and its query's values. Nor those parts of `uri`."""
+    before_host, query = (uri.partition("://")[2].rpartition("@")[0], uri.partition("?")[2])
+    parts = [*before_host.split(":", 1), *(each.partition("=")[2] for each in query.split("&"))]
+    text = re.sub(r"://\S*@", "://***@", text)
+    text = re.sub(r"(?i)([?&][\w.%-]+|\b\w*(password|pwd|token|secret))=[^&\s'\"]+", r"\1=***", text)
+    for secret in sorted({*parts, *map(unquote, parts)}, key=len, reverse=True):
+        text = text.replace(secret, "***") if len(secret) >= 6 else text
+    return text

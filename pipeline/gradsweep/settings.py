@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from gradsweep.errors import InputError
 
 SAMPLE = "data/raw/salaries.csv"
-REGRESSION_METRICS = ("cost", "mse", "rmse", "mae", "r2")
+REGRESSION_METRICS = ("cost", "mse", "rmse", "mae", "r2", "rmsle")
 CLASS_METRICS = ("cost", "log_loss", "accuracy", "precision", "recall", "f1", "roc_auc")
 HIGHER_IS_BETTER = ("r2", "accuracy", "precision", "recall", "f1", "roc_auc")
 
@@ -126,6 +126,7 @@ class Data:
     drop: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     categorical: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     numeric: tuple[ColumnName, ...] = _key((), _list(COLUMN))
+    verbatim: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     ordinal: tuple[tuple[str, tuple[str, ...]], ...] = _key((), Rule("{column: [its levels in order]}", _ordinal))
     missing: tuple[str, ...] = _key((), _list(Rule("a word or number", _word)))
     positive: str | None = _key(None, NULL, WORD)
@@ -143,8 +144,9 @@ class Data:
 class Encode:
     degree: int = _key(1, _whole(1, 20))
     log_target: bool = _key(False, FLAG)
+    trend: str = _key("auto", _choice("auto", "extend", "limit"))
     min_count: int = _key(5, _whole(1, 10**9))
-    max_levels: int = _key(100, _whole(2, 5000))
+    max_levels: int | str = _key("auto", AUTO, _whole(2, 5000))
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ class Scale:
 
 @dataclass(frozen=True)
 class Train:
-    optimizer: str = _key("nesterov", _choice("nesterov", "gd", "momentum", "adam", "lbfgs", "exact"))
+    optimizer: str = _key("auto", _choice("auto", "nesterov", "gd", "momentum", "adam", "lbfgs", "exact"))
     learning_rate: float | str = _key("auto", AUTO, _number("a number above 0", lambda n: n > 0))
     iterations: int = _key(10_000, _whole(0, 10_000_000))
     tolerance: float = _key(1e-12, SHARE)

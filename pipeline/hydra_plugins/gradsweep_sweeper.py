@@ -1,19 +1,32 @@
-"""Hydra's adapter: gradsweep's schema, and the sweeper that trains a multirun as one batch.
+"""Hydra's adapter: gradsweep's schema and presets, and the sweeper that trains a multirun as one batch.
 
 Hydra imports this at every start, so it imports little.
 """
 
 import dataclasses
+from pathlib import Path
 from typing import Any
 
+from hydra.core.config_search_path import ConfigSearchPath
 from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
+from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.plugins.sweeper import Sweeper
 from hydra.types import HydraContext, TaskFunction
 from omegaconf import DictConfig, OmegaConf
 
 from gradsweep.settings import DEFAULTS, to_tree
+from gradsweep.workspace.project import TEMPLATE, is_own_conf
+
+
+class BuiltInPresets(SearchPathPlugin):
+    """A project's conf/ is a copy, so a preset that it lacks comes from the package. No other application sees them."""
+
+    def manipulate_search_path(self, search_path: ConfigSearchPath) -> None:
+        own = [Path(each.path.removeprefix("file://")) for each in search_path.get_path() if each.provider == "main"]
+        if any(is_own_conf(conf) and conf != TEMPLATE / "conf" for conf in own):
+            search_path.append("gradsweep", f"file://{TEMPLATE / 'conf'}")
 
 
 @dataclasses.dataclass

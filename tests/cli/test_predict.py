@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import servers
-from gradsweep.stages.reading import files
+from gradsweep.tables import delimited, reader
 from support import SAMPLE, pipeline, shared, training_runs
 
 TABLE = pd.read_csv(SAMPLE)
@@ -29,8 +29,8 @@ def test_rows_come_back_with_predictions_and_metrics_in_blocks_or_whole(trained,
     pd.testing.assert_frame_equal(whole.frame.drop(columns="prediction"), TABLE)
     assert list(whole.frame.prediction) == approx(EXPECTED)
     assert f"rmse {((TABLE.salary - EXPECTED) ** 2).mean() ** 0.5:.5g}" in " ".join(whole.err.split())
-    monkeypatch.setattr(files, "BLOCK_SIZE", 300)
-    monkeypatch.setattr(files, "SAMPLE_ROWS", 10)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 300)
+    monkeypatch.setattr(reader, "SAMPLE_ROWS", 10)
     in_blocks = trained("predict", SAMPLE)
     pd.testing.assert_frame_equal(in_blocks.frame, whole.frame)
     assert in_blocks.err == whole.err
@@ -51,11 +51,11 @@ def test_a_file_in_another_form_gives_the_same_predictions(trained):
 
 def test_gaps_and_unseen_levels_are_counted_and_a_missing_column_is_named(trained):
     Path("new.csv").write_text(
-        "years_experience,education,city\n,master,Atlantis\n2,master,Midtown\n2,master,Mu\n", encoding="utf-8"
+        "years_experience,education,city\n,master,Atlantis\n2,master,Lemuria\n2,master,Mu\n", encoding="utf-8"
     )
     result = trained("predict", "new.csv")
     assert "1 gap, treated as in training: years_experience 1" in result.err
-    assert "2 unseen levels, given no weight: city 2" in result.err
+    assert "3 unseen levels, taken as rare or as the average: city 3" in result.err
     assert result.frame.prediction[1] == result.frame.prediction[2]
     assert "The model needs 'city'" in trained("predict", "--row", *ROW[:2], status=2).err
     assert "'lots' is not a number" in trained("predict", "--row", "years_experience=lots", *ROW[1:], status=2).err
@@ -126,3 +126,73 @@ def test_a_served_model_answers_raw_rows_as_predict_does(name, identifier, integ
             # MLflow reads a CSV body with pandas, which can't tell the levels None and NA apart.
             same = np.asarray((rows.get("MasVnrType", rows[integer].astype(str)) != "None") | (kind != "text/csv"))
             pd.testing.assert_frame_equal(served[same], expected[same], rtol=1e-9)
+
+
+def write(name, text, encoding="utf-8"):
+    Path(name).write_text(text, encoding=encoding)
+    return name
+
+
+def test_the_training_tables_decimal_mark_holds_and_a_file_that_contradicts_it_is_asked_about(cli):
+    write(
+        "t.csv", "area;rooms;price\n" + "".join(f"1.{100 + 37 * i};{i % 4 + 1},5;{1100 + 37 * i}\n" for i in range(20))
+    )
+    cli("run", "data.path=t.csv")
+    assert cli("predict", "--row", "area=1.250", "rooms=2,5").frame.prediction[0] == approx(1250)
+    assert cli("predict", write("plain.csv", "area,rooms\n1250,2.5\n")).frame.prediction[0] == approx(1250)
+    mixed = "predict", write("mixed.csv", "area,rooms\n1.250,2.5\n")
+    assert "'1.250' can be read in two ways" in cli(*mixed, status=2).err
+    assert cli(*mixed, "--set", "data.decimal=point").frame.prediction[0] == approx(1.25, abs=0.1)
+    pd.DataFrame({"area": [1.255], "rooms": [2.5]}).to_excel("new.xlsx", index=False)
+    assert cli("predict", "new.xlsx").frame.prediction[0] == approx(1.255, abs=0.1)
+
+
+def test_the_training_tables_order_of_day_and_month_holds(cli):
+    days = pd.date_range("2020-01-01", periods=300, freq="3D")
+    pd.DataFrame({"d": days.strftime("%m/%d/%Y"), "y": range(300)}).to_csv("t.csv", index=False)
+    cli("run", "data.path=t.csv")
+    assert cli("predict", "--row", "d=01/12/2021").frame.prediction[0] == approx(377 / 3)
+    both = "predict", write("new.csv", "d\n01/12/2021\n13/01/2021\n")
+    assert "Line 3, column 'd': '13/01/2021' is not a date" in cli(*both, status=2).err
+    assert list(cli(*both, "--set", "data.day_first=true").frame.prediction) == approx([700 / 3, 378 / 3])
+
+
+def test_what_training_was_told_about_the_file_holds(cli):
+    text = "город~x~y\n" + "".join(
+        f"{town}~{i}~{i + 50 * (town == 'Омск')}\n" for i in range(9) for town in ("Омск", "Тула")
+    )
+    cli("run", f"data.path={write('t.csv', text, 'cp1251')}", "data.encoding=cp1251", "data.separator='~'")
+    for name in ("t.csv", write("unicode.csv", text), write("commas.csv", text.replace("~", ","), "cp1251")):
+        found = cli("predict", name).frame
+        assert list(found.prediction) == approx(list(found.y), abs=1e-3)
+
+
+def test_a_file_like_one_that_was_said_to_have_no_header_has_none(cli):
+    cli(
+        "run",
+        f"data.path={write('t.csv', 'p,a' + chr(10) + ('q,b' + chr(10) + 'r,a' + chr(10)) * 20)}",
+        "data.header=false",
+    )
+    assert len(cli("predict", write("new.csv", "q,b\nr,a\n")).frame) == 2
+
+
+def test_values_far_outside_the_training_range_are_counted_by_column(cli):
+    cli("run", f"data.path={write('t.csv', 'rate,y' + ''.join(f'{chr(10)}{i}%,{i}' for i in range(5, 30)))}")
+    assert "far outside" not in cli("predict", "--row", "rate=35%").err
+    assert "1 value, far outside the training rows' range: rate 1." in cli("predict", "--row", "rate=12").err
+
+
+@pytest.mark.parametrize("block_size", [10, 1000])
+def test_a_row_of_empty_cells_between_two_rows_gets_a_prediction(trained, monkeypatch, block_size):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", block_size)
+    text = "years_experience,education,city\n2,master,Harbour\n" + ",,\n" * 9 + "\n3,master,Harbour\n" + ",,\n" * 9
+    found = trained("predict", write("new.csv", text)).frame
+    assert (len(found), found.prediction.count(), found.years_experience.iloc[-1]) == (11, 11, 3)
+
+
+def test_parquet_output_keeps_every_cell_exactly(trained, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 3000)
+    ids = [f"{'-@=0'[i % 4]}k{i}" for i in range(len(TABLE))]
+    TABLE.assign(id=ids).to_csv("in.csv", index=False)
+    trained("predict", "in.csv", "--keep", "id", "--output", "out.parquet")
+    assert pd.read_parquet("out.parquet").to_dict("list") == {"id": ids, "prediction": approx(EXPECTED)}

@@ -1,6 +1,7 @@
 """A real cluster of two one-core worker nodes on loopback."""
 
 import json
+import shutil
 import subprocess
 import sys
 import time
@@ -68,6 +69,14 @@ def test_many_runs_equal_the_local_engines(cluster, tmp_path):
 
 def test_many_rows_equal_the_local_engines(cluster, tmp_path):
     grid = write_shards(tmp_path / "table"), "split=all_rows", "data.target=amount,high,kind", "train.l2=0,0.1", *FIXED
+    assert_same(sweep(tmp_path / "ray", *grid, "engine=ray", env=cluster[0]), sweep(tmp_path / "local", *grid))
+
+
+def test_a_partitioned_folder_has_the_local_engines_rows_and_columns(cluster, tmp_path):
+    write_shards(tmp_path / "flat")
+    pd.read_parquet(tmp_path / "flat").to_parquet(tmp_path / "table", partition_cols=["kind"])
+    shutil.copytree(tmp_path / "flat", tmp_path / "table/_temporary")
+    grid = f"data.path='{tmp_path / 'table'}'", "split=all_rows", "data.target=amount,kind", *FIXED
     assert_same(sweep(tmp_path / "ray", *grid, "engine=ray", env=cluster[0]), sweep(tmp_path / "local", *grid))
 
 

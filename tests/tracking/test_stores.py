@@ -1,18 +1,22 @@
+import http.server
+import io
+import json
 import shutil
 import sqlite3
+import threading
 import zipfile
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from pytest import approx
 
 from gradsweep.records import redact
 from gradsweep.tracking import sqlite
-from gradsweep.tracking.entries import pack, unpack
-from support import SAMPLE, pipeline, shell, training_runs
+from gradsweep.tracking.entries import unpack
+from support import SAMPLE, shell, training_runs
 
 SWEEP = "run", "-m", "data=wine", "train.learning_rate=0.1,1e30", "train.iterations=3,300"
 
@@ -97,7 +101,7 @@ def test_what_an_earlier_release_stored_still_opens(archive, cli, tmp_path):
     expected = pd.read_csv("predictions.csv")
     pd.testing.assert_frame_equal(cli("predict", "table.csv").frame, expected)
     assert len(cli("runs", "--format", "json").json) == 2
-    cli("report")
+    assert "leaves out" not in cli("report").err
     cli("retrain", "train.l2=0.3")
     (model,) = sorted(tmp_path.rglob("MLmodel"), key=lambda path: path.stat().st_mtime)[:1]
     served = shell(tmp_path, "python", "-c", LOAD_WITHOUT_GRADSWEEP, model.parent, "table.csv").frame
@@ -108,14 +112,42 @@ def test_what_an_earlier_release_stored_still_opens(archive, cli, tmp_path):
 
 @pytest.mark.parametrize(
     "uri",
-    ["postgresql://me:hunter2@db/x", "https://me:p@ss/hunter2@host:5/", "postgresql://db/x?user=me&password=hunter2"],
+    [
+        "postgresql://me:hunter2@db/x",
+        "https://me:p@ss/hunter2@host:5/",
+        "postgresql://db/x?user=me&password=hunter2",
+        "http://hunter2@host",
+        "http://host/?access_token=hunter2",
+        "http://host/?a=1&sig=hunter2",
+    ],
 )
 def test_a_password_is_taken_out_of_any_uri(uri):
     assert "hunter2" not in redact(f"failed at {uri} twice")
     assert redact("http://host:5000/a") == "http://host:5000/a"
 
 
-def test_a_run_stored_with_device_gpu_fused_opens():
-    found = pipeline(SAMPLE)
-    stored = unpack(pack(replace(found.settings, device="gpu_fused"), found.trained, "digest", found.metrics))
-    assert stored.settings == replace(found.settings, device="gpu")
+@pytest.mark.parametrize("form", ["http://hunter2hunter2@{}", "http://{}/?access_token=hunter2hunter2"])
+def test_a_secret_in_the_uri_of_a_store_that_fails_is_never_printed(cli, monkeypatch, form):
+    class Refusing(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(401, f"{self.path} is refused")
+
+        def log_message(self, *arguments):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", form.format(f"127.0.0.1:{server.server_port}"))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        refused = cli("run", status=2)
+        server.shutdown()
+    assert "hunter2" not in repr((refused, cli("run", status=2)))
+
+
+def test_a_format_1_run_of_device_gpu_fused_opens():
+    with zipfile.ZipFile(Path(__file__).with_name("format_1.zip")) as archive:
+        arrays = dict(np.load(archive.open(next(name for name in archive.namelist() if name.endswith(".npz")))))
+    about, packed = json.loads(arrays["about"].tobytes()), io.BytesIO()
+    about["settings"]["device"] = "gpu_fused"
+    np.savez(packed, **arrays | {"about": np.bytes_(json.dumps(about).encode())})
+    stored = unpack(packed.getvalue())
+    assert (stored.settings.device, stored.trained.fit.optimizer) == ("gpu", about["settings"]["train"]["optimizer"])

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gradsweep.analysis.landscape import Axis
-from gradsweep.portable.preparation import CALENDAR, YEAR, Column, Preparation
+from gradsweep.portable.column import YEAR, Column
+from gradsweep.portable.preparation import Preparation
 from gradsweep.stages.scale import Prepared
 
 
@@ -56,7 +57,7 @@ def view(prepared: Prepared, weights: np.ndarray, axes: list[Axis], rows: np.nda
 def _dimension(column: Column, features: np.ndarray, points: int) -> Dimension:
     """A column's values, recovered from its features. Levels are numbered, and dates are years."""
     if column.kind == "category":
-        ticks = [*column.levels.values(), *["(rare)"] * bool(column.pooled)]
+        ticks = column.labels
         return Dimension(column.name, np.arange(len(ticks)), np.rint(features @ np.arange(1, len(ticks))), ticks)
     if column.kind == "ordinal":
         return Dimension(column.name, np.arange(len(column.levels)), features[:, 0], list(column.levels.values()))
@@ -73,7 +74,7 @@ def _features(preparation: Preparation, columns: list[Column], values: list[np.n
         if column.kind == "category":
             made = [each == level for level in range(1, len(column.names()) + 1)]
         elif column.kind == "date":
-            made = [CALENDAR[part]((each - 2000) * YEAR + 10957) for part in column.calendar]
+            made = column.of_days((each - 2000) * YEAR + 10957)
         else:
             made = [each]
         x[:, np.flatnonzero([source == column.name for source in sources])] = np.transpose(made)

@@ -11,8 +11,8 @@ import pandas as pd
 
 from gradsweep.core.device import Array, is_on_gpu, like, to_host
 from gradsweep.errors import InputError
-from gradsweep.portable.preparation import Column, Preparation, Target
-from gradsweep.project import Project
+from gradsweep.portable.column import Column
+from gradsweep.portable.preparation import Preparation, Target
 from gradsweep.ranking import grouped, is_higher_better, metric_name
 from gradsweep.settings import DEFAULTS, RULES, Settings, update
 from gradsweep.stages.encode import Encoded, encode
@@ -21,6 +21,7 @@ from gradsweep.stages.scale import Moments, Part, Prepared, with_scaling
 from gradsweep.stages.split import Rows, split
 from gradsweep.sweep import plan
 from gradsweep.sweep.batches import results
+from gradsweep.workspace.project import Project
 
 
 def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, **settings: Any) -> pd.DataFrame:
@@ -67,7 +68,8 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
             )
     result = pd.DataFrame(records)
     result["group"] = pd.factorize(result["group"])[0] + 1
-    metric = metric_name(result.columns, base.rank_by) if "train_cost" in result else "cost"
+    fits_logs = all(run.encode.log_target for run in runs)
+    metric = metric_name(result.columns, base.rank_by, fits_logs) if "train_cost" in result else "cost"
     return result.sort_values(["group", metric], ascending=[True, not is_higher_better(metric)], ignore_index=True)
 
 

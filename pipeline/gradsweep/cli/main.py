@@ -7,6 +7,7 @@ import io
 import sys
 
 from gradsweep import __version__
+from gradsweep.cli.address_space import fit_within_limit
 from gradsweep.cli.faults import reported
 
 STAGES = ("configure", "load", "encode", "split", "scale", "train", "evaluate")
@@ -58,7 +59,7 @@ def parser() -> argparse.ArgumentParser:
         help="add the largest contributions",
     )
     predict.add_argument("--set", action="append", default=[], metavar="data.KEY=VALUE", help="how to read the file")
-    predict.add_argument("--output", "-o", metavar="FILE")
+    predict.add_argument("--output", "-o", metavar="FILE", help="CSV, or Parquet if its name ends in .parquet")
 
     register = command("register", "put a run's model in MLflow's registry", True)
     register.add_argument("name")
@@ -92,6 +93,7 @@ def dispatch(arguments: list[str]) -> None:
             options = argparse.Namespace(command="run", arguments=arguments[1:])
         else:
             options = parser().parse_args(arguments)
+        fit_within_limit()
         importlib.import_module(f"gradsweep.cli.{options.command}").main(options)
 
 

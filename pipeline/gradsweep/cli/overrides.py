@@ -1,16 +1,13 @@
-"""Hydra's overrides and composition, with its faults as short messages."""
+"""Hydra's overrides, with their faults as short messages."""
 
-import contextlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from gradsweep.errors import InputError
-from gradsweep.settings import RULES, Settings, parse, spell, text, unknown_key
-
-PARAMS = "params.yaml"
-LOCK = "conf.lock"  # the last composition of conf/
+from gradsweep.settings import RULES, spell, text, unknown_key
+from gradsweep.workspace.project import TEMPLATE
 
 
 def check(arguments: Sequence[str], conf: Path) -> None:
@@ -20,7 +17,8 @@ def check(arguments: Sequence[str], conf: Path) -> None:
         name = key.lstrip("+~").partition("@")[0]
         if not is_override or key.startswith("-") or name.startswith("hydra"):
             continue
-        if name not in RULES and not name.startswith("data.ordinal.") and not (conf / name).is_dir():
+        is_group = (conf / name).is_dir() or (TEMPLATE / "conf" / name).is_dir()
+        if name not in RULES and not name.startswith("data.ordinal.") and not is_group:
             raise InputError(unknown_key(name))
     for argument in arguments:
         if "=" in argument and not argument.startswith("-") and not re.fullmatch(r"[\w./=,+-]*", argument, re.ASCII):
@@ -35,47 +33,6 @@ def values(arguments: Sequence[str]) -> dict[str, Any]:
             raise InputError(f"{override.input_line} is a sweep, which only `gradsweep run -m` takes.")
         found[override.key_or_group] = override.value()
     return found
-
-
-@contextlib.contextmanager
-def hydra_errors() -> Iterator[None]:
-    from hydra.errors import HydraException
-    from omegaconf.errors import OmegaConfBaseException
-    from yaml import YAMLError
-
-    try:
-        yield
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        message = re.split(r"\n+(Config search path|See https|\s+full_key)", str(error) or str(error.__cause__))[0]
-        if message.startswith("Ambiguous value"):
-            key, _, value = message.split("'", 1)[1].partition("'\n")[0].partition("=")
-            message = (
-                f"{key} has several values. To sweep them, add -m. For a list, use {spell(key, value.split(','))}."
-            )
-        raise InputError(re.sub(r"\n\t", " ", message).strip()) from None
-
-
-def compose(conf: Path) -> dict[str, Any]:
-    """What conf/ says, with no overrides."""
-    import hydra
-    from omegaconf import OmegaConf
-
-    with hydra_errors(), hydra.initialize_config_dir(str(conf.resolve()), version_base="1.3"):
-        tree: Any = OmegaConf.to_container(hydra.compose("config"), resolve=True)
-    return tree
-
-
-def read_settings(path: Path) -> Settings:
-    """From YAML as DVC reads it: version 1.2, where 1e-5 is a number and `no` is a word."""
-    from ruamel.yaml import YAML, YAMLError
-
-    try:
-        tree = YAML(typ="safe").load(path)
-        if not isinstance(tree, dict):
-            raise InputError("It holds no settings. Delete it, and dvc repro writes it again.")
-        return parse(tree)
-    except (YAMLError, InputError) as error:
-        raise InputError(f"{path.name}: {error}") from None
 
 
 def _parsed(argument: str) -> Any:

@@ -1,30 +1,34 @@
-"""`gradsweep predict`: the input's rows as CSV, each with its prediction."""
+"""`gradsweep predict`: the input's rows as CSV or Parquet, each with its prediction."""
 
 import argparse
 import contextlib
 import itertools
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from gradsweep.cli import overrides
 from gradsweep.cli.csv_output import write_block
-from gradsweep.cli.lookup import find_run
+from gradsweep.cli.subject import meant_run, restored
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError
+from gradsweep.files import replacing
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation, find
-from gradsweep.project import MODEL_FILE, Project, replacing
 from gradsweep.report.text import count, number, table
 from gradsweep.settings import DEFAULTS, update
-from gradsweep.stages.column_types import resolve
 from gradsweep.stages.predict import Predictor
-from gradsweep.stages.reading.files import Reader
+from gradsweep.tables.names import resolve
+from gradsweep.tables.reader import Reader
 from gradsweep.tracking import open_store
-from gradsweep.tracking.entries import restore, restore_model
+from gradsweep.tracking.client import Store
+from gradsweep.workspace import memory
+from gradsweep.workspace.ownership import check_output
+from gradsweep.workspace.project import MODEL_FILE, Project
 
 MATRIX_CELLS = 2**23  # of features held at once
 
@@ -34,26 +38,22 @@ def main(options: argparse.Namespace) -> None:
         raise InputError("Give a FILE, or one row with --row COLUMN=VALUE ...")
     if options.file and not Path(options.file).exists():
         raise InputError(f"There is no file {options.file}.")
-    if (
-        options.file
-        and options.output
-        and Path(options.output).exists()
-        and Path(options.output).samefile(options.file)
-    ):
-        raise InputError("--output would overwrite the input. Choose another file.")
-    data = update(DEFAULTS, overrides.values(options.set)).data
-    model = _model(options.run)
-    reader = Reader(Path(options.file or ""), data, model.preparation.header)
+    data, project = update(DEFAULTS, overrides.values(options.set)).data, Project.find()
+    store = open_store(project.root)
+    model, source = _model(project, store, options.run)
+    if options.output:
+        inputs = [source, str(Path(options.file).absolute())] if options.file else [source]
+        check_output(Path(options.output), project, store.files(), inputs)
+    reader = Reader(Path(options.file or ""), data, model.preparation.header, model.preparation.form)
     blocks = iter([_row(options.row, model.preparation)]) if options.row else _named(reader, model.preparation)
     first = next(blocks, None)
     if first is None:
         raise InputError(f"{options.file} has no rows.")
-    predictor = Predictor(model, first, reader.separator, data)
+    predictor = Predictor(model, first, reader.form, data)
     kept = list(first) if options.keep is None else _kept(options.keep, list(first))
     size, rows = max(1, MATRIX_CELLS // model.weights.shape[1]), 0
 
-    destination = replacing(Path(options.output)) if options.output else contextlib.nullcontext(sys.stdout.buffer)
-    with destination as output, ThreadPoolExecutor(1) as writer:  # a block is written while the next is read
+    with _destination(options.output) as write, ThreadPoolExecutor(1) as writer:  # one block is written, the next read
         writing = None
         for block in itertools.chain([first], blocks):
             for start in range(0, max(1, len(block)), size):
@@ -64,29 +64,48 @@ def main(options: argparse.Namespace) -> None:
                 frame = pd.concat([raw[kept].rename(columns={name: f"{name}_input" for name in added}), added], axis=1)
                 if writing:
                     writing.result()
-                writing, rows = writer.submit(write_block, output, frame, writing is None), rows + len(raw)
+                writing, rows = writer.submit(write, frame, writing is None), rows + len(raw)
         if writing:
             writing.result()
     sys.stdout.flush()
     _sum_up(predictor, rows, options.output)
 
 
-def _model(wanted: str | None) -> Model:
-    project = Project.find()
+@contextlib.contextmanager
+def _destination(output: str | None) -> Iterator[Callable[[pd.DataFrame, bool], None]]:
+    """A function that takes a block of rows, and whether it is the first."""
+    with replacing(Path(output)) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
+        if not (output or "").lower().endswith(".parquet"):
+            yield lambda frame, is_first: write_block(file, frame, is_first)
+            return
+        from pyarrow.parquet import ParquetWriter
+
+        with contextlib.ExitStack() as closing:
+            writers: list[ParquetWriter] = []
+
+            def write(frame: pd.DataFrame, is_first: bool) -> None:
+                rows = pa.Table.from_pandas(frame, preserve_index=False)
+                if is_first:
+                    writers.append(closing.enter_context(ParquetWriter(file, rows.schema)))
+                writers[0].write_table(rows.cast(writers[0].schema))
+
+            yield write
+
+
+def _model(project: Project, store: Store, wanted: str | None) -> tuple[Model, str]:
+    """The model, and the path of what it came from. A folder that has trained nothing may have pulled one."""
     pulled = project.root / MODEL_FILE
-    store = open_store(project.root)
-    if (
-        wanted is None
-        and pulled.exists()
-        and ((last := project.recall("run")) is None or (last and not store.get(last)))
-    ):
+    if wanted is None and memory.recall(project, "kind") is None and pulled.exists():
         say(f"Using {MODEL_FILE}, the pipeline's model.")
-        try:
-            return Model.from_json(pulled.read_text(encoding="utf-8"))
-        except (ValueError, KeyError) as error:
-            raise InputError(f"{MODEL_FILE} can't be read ({error}). Run `dvc pull` or `dvc repro`.") from None
-    run = find_run(project, store, wanted)
-    return restore_model(store, run, restore(store, run))
+    elif wanted is not None and wanted.endswith(".json") and Path(wanted).is_file():
+        pulled = Path(wanted).absolute()
+    else:
+        stored, model = restored(project, store, meant_run(project, store, wanted))
+        return model, stored.settings.data.path
+    try:
+        return Model.from_json(pulled.read_text(encoding="utf-8")), str(pulled)
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{wanted or MODEL_FILE} can't be read ({error}). Run `dvc pull` or `dvc repro`.") from None
 
 
 def _row(pairs: list[str], preparation: Preparation) -> pd.DataFrame:
@@ -104,7 +123,7 @@ def _row(pairs: list[str], preparation: Preparation) -> pd.DataFrame:
 def _named(reader: Reader, preparation: Preparation) -> Iterator[pd.DataFrame]:
     for block in reader:
         try:
-            named = block if reader.has_header else preparation.named(block)
+            named = block if reader.form.has_header else preparation.named(block)
         except ValueError as error:
             raise InputError(f"{reader.path.name}: {error}") from None
         yield named
@@ -119,12 +138,13 @@ def _sum_up(predictor: Predictor, rows: int, output: str | None) -> None:
     say(f"Predicted {count(rows, 'row')}{f' into {output}' if output else ''}.")
     for noun, tally, treatment in (
         ("gap", predictor.gaps, "treated as in training"),
-        ("unseen level", predictor.unseen, "given no weight"),
+        ("unseen level", predictor.unseen, "taken as rare or as the average"),
+        ("value", predictor.far, "far outside the training rows' range"),
     ):
         if tally:
             where = ", ".join(f"{name} {n:,}" for name, n in tally.most_common(8)) + " …" * (len(tally) > 8)
             say(f"{count(tally.total(), noun)}, {treatment}: {where}.")
     scored, metrics = predictor.metrics()
     if scored:
-        say(f"On the {count(scored, 'row')} with a known {predictor.target.name}:")
+        say(f"On the {count(scored, 'row')} with a known {predictor.model.preparation.target.column.name}:")
         say(table([[name, number(value)] for name, value in metrics.items()]))

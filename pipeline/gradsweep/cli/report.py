@@ -1,25 +1,32 @@
 """`gradsweep report`: the interactive page of a run or a sweep."""
 
 import argparse
+import math
 from dataclasses import replace
 from pathlib import Path
 
 from gradsweep.analysis.study import study
-from gradsweep.cli.lookup import find_run, find_sweep
+from gradsweep.cli.subject import meant_run, restored
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError
-from gradsweep.project import Project, write
+from gradsweep.files import write
+from gradsweep.portable.model import Model
 from gradsweep.ranking import Board
-from gradsweep.records import CONTEST, PREPARATION, SWEEP, Run
+from gradsweep.records import SWEEP, Run
 from gradsweep.report.page import Rival, render
 from gradsweep.stages import diagnose
-from gradsweep.stages.load import BUNDLED, digest
+from gradsweep.stages.evaluate import evaluate
+from gradsweep.stages.load import BUNDLED, digest, load
 from gradsweep.stages.scale import Prepared
 from gradsweep.sweep.plan import plan
 from gradsweep.sweep.showcase import drawn
 from gradsweep.tracking import open_store
 from gradsweep.tracking.client import Store
-from gradsweep.tracking.entries import Stored, restore, restore_model
+from gradsweep.tracking.entries import Stored
+from gradsweep.workspace import memory
+from gradsweep.workspace.lookup import find_sweep
+from gradsweep.workspace.ownership import check_output
+from gradsweep.workspace.project import Project
 
 
 def main(options: argparse.Namespace) -> None:
@@ -27,24 +34,21 @@ def main(options: argparse.Namespace) -> None:
     store = open_store(project.root)
     notes: list[str] = []
     title, run, board = _subject(project, store, options, notes)
-    stored = restore(store, run)
-    model, fit = restore_model(store, run, stored), stored.trained.fit
-    rivals = [
-        Rival(each, restore(store, each).trained.fit, each.tags[PREPARATION] == run.tags[PREPARATION])
-        for each in (drawn(board) if board else ())
-    ]
+    (stored, model), output = restored(project, store, run), Path(options.output)
+    check_output(output, project, store.files(), [stored.settings.data.path])
+    if output.is_file() and output.stat().st_size and not _is_page(output):
+        raise InputError(f"--output {output} would overwrite a file that is no web page. Choose another file.")
+    fit, rivals = stored.trained.fit, []
+    for each in drawn(board) if board else ():
+        theirs = restored(project, store, each)[0]
+        rivals.append(Rival(each, theirs.trained.fit, theirs.preparation == stored.preparation))
     if fit.outcome == "diverged":
         notes.append(diagnose.divergence(fit, stored.settings, not model.preparation.target.classes))
     elif fit.outcome == "stopped":
         notes.append(diagnose.shortfall(fit, stored.settings))
 
     findings = None
-    prepared = _rows(project, stored)
-    if isinstance(prepared, Prepared) and (prepared.contest, prepared.preparation.names) != (
-        run.tags[CONTEST],
-        model.preparation.names,
-    ):
-        prepared = "This release prepares the table differently from the one that trained the run"
+    prepared = _rows(project, stored, model)
     if isinstance(prepared, str):
         notes.append(f"{prepared}, so the page leaves out what needs its rows.")
         say(notes[-1])
@@ -53,7 +57,7 @@ def main(options: argparse.Namespace) -> None:
         findings = study(
             prepared, stored.settings, fit, others, (options.x, options.y), (options.x_range, options.y_range)
         )
-    write(Path(options.output), render(title, run, model, fit, findings, notes, board, rivals))
+    write(output, render(title, run, model, fit, findings, notes, board, rivals))
     say(f"Wrote {options.output}. Open it in a browser.")
 
 
@@ -66,10 +70,8 @@ def _subject(
         raise InputError("Give --run or --sweep, not both.")
     if options.run and (named := store.get(options.run)):
         sweep = named.tags.get(SWEEP)
-    elif not options.run and not sweep and project.recall("kind") == "sweep":
-        sweep = project.recall("sweep")
-    if not sweep:
-        run = find_run(project, store, options.run, usable=False)
+    if not sweep and (options.run or memory.recall(project, "kind") != "sweep"):
+        run = meant_run(project, store, options.run, usable=False)
         return f"Gradient descent on {run.params['data.target']}", run, None
     name, boards = find_sweep(project, store, sweep)
     if len(boards) > 1:
@@ -79,7 +81,12 @@ def _subject(
     return f"Sweep {name}", run, boards[0]
 
 
-def _rows(project: Project, stored: Stored) -> Prepared | str:
+def _is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return path.suffix.lower() in (".html", ".htm") or file.read(14).lower() == b"<!doctype html"
+
+
+def _rows(project: Project, stored: Stored, model: Model) -> Prepared | str:
     """The run's rows, or why they can't be had."""
     path = stored.settings.data.path
     try:
@@ -90,4 +97,21 @@ def _rows(project: Project, stored: Stored) -> Prepared | str:
     if project.table(path).is_dir() and stored.settings.engine == "ray":
         return "The table was read on a cluster"
     (group,) = plan([replace(stored.settings, device="cpu", engine="local")], project)
-    return group.prepared()
+    prepared, preparation = group.prepared(), model.preparation
+    if prepared.preparation == preparation:
+        return prepared
+    # Another release trained it. Its own preparation holds, if that gives its score on these rows.
+    if prepared.classes == len(preparation.target.classes):
+        typed = preparation.read(load(project.table(path), stored.settings.data).cells)
+        parts = {
+            name: replace(part, x=preparation.matrix(typed.loc[part.lines])) for name, part in prepared.parts.items()
+        }
+        prepared = replace(prepared, preparation=preparation, parts=parts, folds=[])
+        if _has_the_scores(prepared, stored):
+            return prepared
+    return "This release reads the table differently from the one that trained the run"
+
+
+def _has_the_scores(prepared: Prepared, stored: Stored) -> bool:
+    (scores,) = evaluate(prepared, [stored.trained])
+    return math.isclose(scores.get("train_cost", 0), stored.scores.get("train_cost", 0), rel_tol=1e-6, abs_tol=1e-20)

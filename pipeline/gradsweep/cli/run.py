@@ -4,6 +4,7 @@ import argparse
 import math
 import os
 import sys
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from gradsweep.cli import overrides
 from gradsweep.cli.faults import reported
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError, TrainingError
-from gradsweep.project import Project
 from gradsweep.settings import HIGHER_IS_BETTER, flatten, parse, text
+from gradsweep.workspace import composition
+from gradsweep.workspace.project import Project
 
 
 def main(options: argparse.Namespace) -> None:
@@ -25,8 +27,9 @@ def main(options: argparse.Namespace) -> None:
 
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that faults reach our handler
     os.environ["GRADSWEEP_ROOT"] = str(project.root)  # for hydra.sweep.dir
+    os.environ["GRADSWEEP_SWEEP"] = f"multirun-{uuid.uuid4().hex[:6]}"  # for another sweeper's jobs, in any process
     sys.argv = ["gradsweep run", *options.arguments]
-    with overrides.hydra_errors():
+    with composition.hydra_errors():
         hydra.main(str(project.conf), "config", version_base="1.3")(task)()
 
 
@@ -37,12 +40,13 @@ def task(config: Any) -> float:
 
     from gradsweep.sweep.expand import from_config
 
-    with reported(), overrides.hydra_errors():  # here, or Hydra adds a line of its own
+    with reported(), composition.hydra_errors():  # here, or Hydra adds a line of its own
         settings, context = from_config(config), HydraConfig.get()
         from gradsweep.cli.training import run_one  # slow to import, so only once the settings are good
 
+        sweep = os.environ.get("GRADSWEEP_SWEEP") if context.mode == RunMode.MULTIRUN else None
         try:
-            return run_one(settings, Project.find(Path(context.runtime.cwd)))
+            return run_one(settings, Project.find(Path(context.runtime.cwd)), sweep=sweep)
         except TrainingError as error:
             if context.mode != RunMode.MULTIRUN:
                 raise
@@ -52,14 +56,14 @@ def task(config: Any) -> float:
 
 def _mention_params(project: Project) -> None:
     """`dvc repro` reads params.yaml, but this command reads conf/."""
-    path = project.root / overrides.PARAMS
-    if not path.is_file() or project.conf != project.root / "conf":
+    path = project.root / composition.PARAMS
+    if not path.is_file() or not project.has_conf:
         return
-    lock = project.root / overrides.LOCK
+    lock = project.root / composition.LOCK
     if lock.is_file() and lock.read_bytes() == path.read_bytes():  # nobody has edited it
         return
     try:
-        params, conf = flatten(overrides.read_settings(path)), flatten(parse(overrides.compose(project.conf)))
+        params, conf = flatten(composition.read_settings(path)), flatten(parse(composition.compose(project.conf)))
     except InputError as error:
         say(f"Note: {error}")
         return

@@ -5,15 +5,16 @@ import json
 import time
 from collections import Counter
 
-from gradsweep.cli.lookup import find_sweep
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError
-from gradsweep.project import Project
 from gradsweep.ranking import rank
 from gradsweep.records import IDENTITY, Run, member_tag
 from gradsweep.report import leaderboard
 from gradsweep.report.text import count, table
 from gradsweep.tracking import open_store
+from gradsweep.workspace import memory
+from gradsweep.workspace.lookup import find_sweep
+from gradsweep.workspace.project import Project
 
 
 def main(options: argparse.Namespace) -> None:
@@ -21,7 +22,7 @@ def main(options: argparse.Namespace) -> None:
         raise InputError("--top takes a number from 1 up.")
     project = Project.find()
     store = open_store(project.root)
-    if options.all or options.list or not (options.sweep or project.recall("sweep")):
+    if options.all or options.list or not (options.sweep or memory.recall(project, "sweep")):
         runs = store.search(IDENTITY)
         if not runs:
             raise InputError("The store has no runs yet. Use `gradsweep run`.")

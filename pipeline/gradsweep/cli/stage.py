@@ -5,21 +5,20 @@ import json
 import os
 from pathlib import Path
 
-from gradsweep.cli import overrides
 from gradsweep.errors import InputError
-from gradsweep.project import MODEL_FILE, RAW, Project, write
+from gradsweep.files import write
 from gradsweep.settings import Settings
+from gradsweep.workspace.configure import configure, tracked_settings
+from gradsweep.workspace.project import MODEL_FILE, RAW, Project
 
 
 def main(options: argparse.Namespace) -> None:
     if options.name == "configure":
-        from gradsweep.cli.configure import configure
-
         configure(Path())
         return
-    from gradsweep.cli import stage_files
+    from gradsweep.workspace import stage_files
 
-    settings = overrides.read_settings(Path(overrides.PARAMS))
+    settings = tracked_settings(Path())
     if options.name == "evaluate":
         _evaluate(settings)
     else:
@@ -27,7 +26,7 @@ def main(options: argparse.Namespace) -> None:
 
 
 def _compute(stage: str, settings: Settings) -> object:
-    from gradsweep.cli.stage_files import read
+    from gradsweep.workspace.stage_files import read
 
     if stage == "load":
         from gradsweep.stages.load import BUNDLED, load
@@ -69,10 +68,9 @@ def _compute(stage: str, settings: Settings) -> object:
 
 def _evaluate(settings: Settings) -> None:
     """The one stage that writes to MLflow. A diverged run is logged, and then the stage fails."""
-    from gradsweep.cli.stage_files import FOLDER, read
     from gradsweep.cli.summary import conclude
     from gradsweep.core.loop import unwatched
-    from gradsweep.records import member_tag
+    from gradsweep.records import sweep_tags
     from gradsweep.report import pictures
     from gradsweep.stages.evaluate import evaluate
     from gradsweep.sweep.batches import Result
@@ -80,23 +78,25 @@ def _evaluate(settings: Settings) -> None:
     from gradsweep.sweep.runner import run_plan
     from gradsweep.tracking import open_store
     from gradsweep.tracking.entries import context_tags
+    from gradsweep.workspace import memory
+    from gradsweep.workspace.stage_files import FOLDER, read
 
     project = Project(Path(os.environ.get("DVC_ROOT", ".")).resolve())  # a queued experiment runs in a copy
     prepared, trained = read("scale"), read("train")
     (scores,) = evaluate(prepared, [trained])
     store = open_store(project.root)
-    mine, tags = job(prepared, settings), context_tags(project.root)
-    if baseline := os.environ.get("DVC_EXP_BASELINE_REV"):  # the experiments on one commit are a sweep
-        tags |= {"sweep": f"dvc-{baseline[:7]}", member_tag(f"dvc-{baseline[:7]}"): "yes"}
+    baseline = os.environ.get("DVC_EXP_BASELINE_REV")
+    sweep = f"dvc-{baseline[:7]}" if baseline else None  # the experiments on one commit
+    mine, tags = job(prepared, settings), context_tags(project.root) | sweep_tags(sweep)
     group = Group([mine], lambda: prepared, prepared.contest)
     done = run_plan([group], store, project.state(), tags, unwatched, [Result(mine, trained, scores)])
     (run,) = done.runs
     if baseline:
         store.tag([run], {"dvc.experiment": tags.get("dvc.experiment", "")})
-        project.remember("sweep", tags["sweep"])
+    memory.remember_one(project, run.id, settings, sweep, is_last=sweep is None or project.root == Path.cwd().resolve())
 
     plots, fit = pictures.of_run(prepared, trained), trained.fit
-    conclude(project, store, run, prepared, settings, trained, trained.device_note, bool(done.reused), plots)
+    conclude(store, run, prepared, settings, trained, trained.device_note, bool(done.reused), plots)
     for name, image in plots.items():
         write(Path("plots/images", name), image)
     write(

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 
 from gradsweep.cli.terminal import say
 from gradsweep.errors import TrainingError
-from gradsweep.project import Project
 from gradsweep.ranking import grouped
 from gradsweep.records import Run
 from gradsweep.report import curves, pictures
@@ -22,7 +21,6 @@ EXAMPLES = 5
 
 
 def conclude(
-    project: Project,
     store: Store,
     run: Run,
     prepared: Prepared,
@@ -33,17 +31,15 @@ def conclude(
     plots: Mapping[str, bytes] | None = None,
 ) -> None:
     feature(store, run, prepared, trained, plots)
-    project.remember("run", run.id)
-    project.remember("kind", "run")
     sections = [_setup(prepared, settings, trained)]
     notes = [*prepared.notes, device_note]
     if run.outcome != "diverged":
         plain = baseline(prepared)
         sections += [
-            _scores(prepared, run.metrics, plain),
+            _scores(prepared, run.metrics, plain, settings.rank_by),
             table(curves.examples(prepared, trained.model(prepared), EXAMPLES)),
         ]
-        notes += diagnose.advice(prepared, settings, trained.fit, run.metrics, plain)
+        notes += diagnose.advice(prepared, settings, trained, run.metrics, plain)
     target = prepared.preparation.target
     if not pictures.fonts_for("".join([target.column.name, *target.classes]))[1]:
         notes.append("No installed font has the labels' characters, so the plots lack them. Install Noto Sans CJK.")
@@ -84,7 +80,7 @@ def _setup(prepared: Prepared, settings: Settings, trained: Trained) -> str:
         ["Device", f"{trained.device}, {settings.precision if target.classes else 'float64'}"],
         [
             "Outcome",
-            f"{fit.outcome} after {count(len(fit.costs) - 1, 'step')} of {settings.train.optimizer}{rate}",
+            f"{fit.outcome} after {count(len(fit.costs) - 1, 'step')} of {fit.optimizer}{rate}",
         ],
     ]
     return table(lines, left=2, indent="")
@@ -101,14 +97,15 @@ def _columns(treatment: dict[str, str]) -> list[str]:
     return [piece for line in lines for piece in textwrap.wrap(line, 100, subsequent_indent="  ")]
 
 
-def _scores(prepared: Prepared, metrics: dict[str, float], plain: dict[str, float]) -> str:
+def _scores(prepared: Prepared, metrics: dict[str, float], plain: dict[str, float], rank_by: str) -> str:
     parts = [part for part in ("train", "validation", "test") if f"{part}_cost" in metrics] or ["train"]
     judged = next(part for part in ("test", "validation", "train") if part in prepared.parts)
     guess = "commonest class" if prepared.classes else "mean"
     rows = [["", *parts, f"baseline ({guess}, {judged})"]]
     for name in (CLASS_METRICS if prepared.classes else REGRESSION_METRICS)[1:]:
         values = [*(metrics.get(f"{part}_{name}") for part in parts), plain.get(f"{judged}_{name}")]
-        rows.append([name, *(number(value and (value if name != "r2" else round(value, 10))) for value in values)])
+        if name != "rmsle" or prepared.preparation.target.log_shift is not None or rank_by == name:
+            rows.append([name, *(number(value and (value if name != "r2" else round(value, 10))) for value in values)])
     return table(rows)
 
 

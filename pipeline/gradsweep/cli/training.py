@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from gradsweep.cli.summary import conclude, opening
 from gradsweep.cli.terminal import progress_bar, say
 from gradsweep.errors import TrainingError
-from gradsweep.project import Project
 from gradsweep.ranking import metric_name, sweep_page
-from gradsweep.records import RETRAINS
+from gradsweep.records import RETRAINS, sweep_tags
 from gradsweep.report import leaderboard
 from gradsweep.report.text import count
 from gradsweep.settings import Settings
@@ -17,20 +16,23 @@ from gradsweep.sweep.runner import run_plan
 from gradsweep.sweep.tracked import track
 from gradsweep.tracking import open_store
 from gradsweep.tracking.entries import context_tags, restore
+from gradsweep.workspace import memory
+from gradsweep.workspace.project import Project
 
 
-def run_one(settings: Settings, project: Project, origin: str | None = None) -> float:
-    """Train or reuse a run and sum it up. `origin` is the run whose settings it retrains."""
+def run_one(settings: Settings, project: Project, origin: str | None = None, sweep: str | None = None) -> float:
+    """Train or reuse a run and sum it up. `origin` is the run that it retrains; `sweep` names another sweeper's."""
     (group,) = plan([settings], project)
     store = open_store(project.root)
     with progress_bar("Training") as progress:
-        done = run_plan([group], store, project.state(), context_tags(project.root), progress)
+        done = run_plan([group], store, project.state(), context_tags(project.root) | sweep_tags(sweep), progress)
     (run,) = done.runs
     if origin not in (None, run.id):
         store.tag([run], {RETRAINS: str(origin)})
     trained = restore(store, run).trained
-    conclude(project, store, run, group.prepared(), settings, trained, done.device_note, bool(done.reused))
-    return run.metrics.get(metric_name(run.metrics, settings.rank_by), math.nan)
+    memory.remember_one(project, run.id, group.jobs[0].settings, sweep, is_last=sweep is None)
+    conclude(store, run, group.prepared(), settings, trained, done.device_note, bool(done.reused))
+    return run.metrics.get(metric_name(run.metrics, settings.rank_by, settings.encode.log_target), math.nan)
 
 
 def run_sweep(runs: Sequence[Settings]) -> None:

@@ -1,6 +1,7 @@
 """A folder of Parquet files as blocks in the object store, with each row's number and part."""
 
 import logging
+import pickle
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,38 +9,34 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
 from gradsweep.cluster.connection import connect, faults
 from gradsweep.errors import InputError
 from gradsweep.settings import Split
-from gradsweep.stages.reading.files import from_arrow
+from gradsweep.tables import parquet
 
 BLOCK_CELLS = 2**22
 LINE = "__gradsweep_line"
 PARTS = ("train", "validation", "test")
 
 
-def read(files: list[Path]) -> tuple[list[Any], int]:
+def read(folder: Path) -> tuple[list[Any], int]:
     """References to the blocks, and the number of rows. The driver reads only the files' footers."""
     connect()
     import ray.data
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    pieces, line, names = [], 1, None
-    for file in files:
-        try:
-            footer = pyarrow.parquet.ParquetFile(file)
-        except pa.ArrowException as error:
-            raise InputError(f"{file.name} is damaged or cut short: {error}") from None
-        names = names or footer.schema_arrow.names
-        if footer.schema_arrow.names != names:
-            raise InputError(f"{file.name} has other columns than {files[0].name}.")
-        if footer.metadata.num_rows:
-            pieces.append({"file": str(file), "line": line})
-        line += footer.metadata.num_rows
+    pieces, line = [], 1
+    try:
+        table = parquet.dataset(folder)
+        for fragment in table.get_fragments():
+            if rows := fragment.count_rows():
+                pieces.append({"source": pickle.dumps((fragment, table.schema)), "line": line})
+            line += rows
+    except pa.ArrowException as error:
+        raise InputError(f"{folder.name} is damaged or cut short: {error}") from None
     if not pieces:
-        raise InputError(f"{files[0].parent.name} has no rows.")
+        raise InputError(f"{folder.name} has no rows.")
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order, context.print_on_execution_start = True, False
     context.enable_progress_bars = False
@@ -52,7 +49,7 @@ def read(files: list[Path]) -> tuple[list[Any], int]:
 
 
 def cells(block: pa.Table, skipped: tuple[int, ...]) -> pd.DataFrame:
-    frame = from_arrow(block.drop_columns(LINE), 1).set_axis(block[LINE].to_numpy())
+    frame = parquet.from_arrow(block.drop_columns(LINE), 1).set_axis(block[LINE].to_numpy())
     return frame.drop(list(skipped), errors="ignore") if skipped else frame
 
 
@@ -71,8 +68,8 @@ def part_of(lines: Any, split: Split) -> np.ndarray:
 def _read(pieces: pa.Table) -> Iterator[pa.Table]:
     """Ray Data's own Parquet reader doesn't number the rows, and the split and the messages need that."""
     for piece in pieces.to_pylist():
-        file, line = pyarrow.parquet.ParquetFile(piece["file"], buffer_size=2**20, pre_buffer=False), piece["line"]
-        for batch in file.iter_batches(max(1, BLOCK_CELLS // len(file.schema_arrow)), use_threads=False):
+        (fragment, schema), line = pickle.loads(piece["source"]), piece["line"]
+        for batch in parquet.batches(fragment, schema, max(1, BLOCK_CELLS // len(schema))):
             table = pa.Table.from_batches([batch]).replace_schema_metadata()
             yield table.append_column(LINE, pa.array(np.arange(line, line + len(batch))))
             line += len(batch)

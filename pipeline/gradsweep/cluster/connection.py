@@ -16,7 +16,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gradsweep.errors import GradsweepError, InputError
-from gradsweep.fingerprint import fingerprint
+from gradsweep.fingerprint import computing_code
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -74,7 +74,7 @@ def connect() -> Any:
 
 def submit(function: Callable[..., Any], *arguments: Any, **resources: float) -> Any:
     """Start a task, and return a reference to its result."""
-    return _task(**resources).remote(fingerprint("stages.evaluate"), function, *arguments)
+    return _task(**resources).remote(computing_code(), function, *arguments)
 
 
 def gather(references: list[Any]) -> Iterator[Any]:
@@ -108,7 +108,7 @@ def _task(**resources: float) -> Any:
 
 
 def _checked(code: str, function: Callable[..., Any], *arguments: Any) -> Any:
-    if code != fingerprint("stages.evaluate"):
+    if code != computing_code():
         raise InputError("A Ray worker has another version of gradsweep. Install the same one on every node.")
     return function(*arguments)
 

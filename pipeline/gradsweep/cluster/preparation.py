@@ -17,14 +17,14 @@ from gradsweep.cluster import blocks
 from gradsweep.cluster.connection import connect, gather, submit
 from gradsweep.cluster.shards import Shards
 from gradsweep.errors import InputError
+from gradsweep.features import trends
 from gradsweep.portable.cells import UnreadableCell
-from gradsweep.portable.preparation import Preparation
+from gradsweep.portable.preparation import Form, Preparation
 from gradsweep.settings import Settings
-from gradsweep.stages.column_types import explain
 from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, digest, file_digest
-from gradsweep.stages.reading.files import parquet_files
-from gradsweep.stages.scale import Moments, Part, Prepared, learn, with_scaling
+from gradsweep.stages.scale import Moments, Part, Prepared, learn, reading_notes, with_scaling
+from gradsweep.tables.column_types import explain
 
 SAMPLE_CELLS = 2**21
 LEVELS = 300  # a column with more distinct values adds only its extremes to the sample
@@ -33,9 +33,9 @@ LEVELS = 300  # a column with more distinct values adds only its extremes to the
 def prepare_shards(folder: Path, run: Settings) -> Prepared:
     if run.split.folds or run.split.time is not None or run.split.group is not None:
         raise InputError("A folder of Parquet files on Ray takes no split.folds, split.time or split.group.")
-    ray, files = connect(), parquet_files(folder)
+    ray = connect()
     table_digest = digest(folder, lambda paths: gather([submit(file_digest, path) for path in paths]))
-    raw, rows = blocks.read(files)
+    raw, rows = blocks.read(folder)
 
     drawn, unusual = [], pd.DataFrame()
     for some, notable in gather([submit(_sample, block, run, rows) for block in raw]):
@@ -44,9 +44,12 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
     sample = pd.concat(drawn).sort_index()
     train = pd.concat([sample[blocks.part_of(sample.index, run.split) == 0], unusual]).sort_index()
     encoded = encode(
-        Table(train[~train.index.duplicated()], "", "", []), replace(run.data, check_totals=False), run.model
+        Table(train[~train.index.duplicated()], "", Form("parquet"), []),
+        replace(run.data, check_totals=False),
+        run.model,
     )
-    plain, treatment = learn(encoded, encoded.typed, encoded.y, run.encode, None)
+    plain, treatment = learn(encoded, encoded.typed, encoded.y, run.encode, None, rows)
+    plain, trend_notes = trends.limited(plain, plain.unscaled(encoded.typed), encoded.y, run.encode.trend)
 
     shared = ray.put(plain)
     moments = filter(None, gather([submit(_moments, block, shared, run) for block in raw]))
@@ -62,6 +65,7 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
             parts[name] = replace(shown, shards=shards)
     unused = rows - sum(part.rows for part in parts.values())
     notes = ["Rows were split by a seeded hash of their numbers. The plots and examples show a sample of them."]
+    notes += reading_notes(replace(encoded, notes=[]), treatment) + trend_notes
     notes += [f"Left out {unused:,} rows that were skipped or have no target."] * bool(unused)
     contest = hashlib.sha256(repr((table_digest, encoded.target, run.split, unused)).encode()).hexdigest()[:12]
     return Prepared(preparation, parts, [], treatment, notes, table_digest, contest)
@@ -91,9 +95,7 @@ def _typed(
     """The typed columns and the target of one part's rows."""
     frame, target = frame[blocks.part_of(frame.index, run.split) == position], preparation.target.column
     try:
-        y = replace(target, kind="ordinal" if target.levels else "number").read(
-            frame[target.name], preparation.missing, False
-        )
+        y = preparation.read_target(frame[target.name])
         typed = preparation.read(frame[~np.isnan(y)])
     except UnreadableCell as error:
         raise explain(error, 'Mend it, or if it means "missing", add it to data.missing.') from None

@@ -15,6 +15,7 @@ from gradsweep.portable.preparation import Target
 from gradsweep.settings import Settings
 from gradsweep.stages import metrics
 from gradsweep.stages.scale import Moments, Part
+from gradsweep.stages.thresholds import by_row
 
 AUC_BINS = 2**14
 
@@ -58,11 +59,12 @@ class Shards:
             sums = _summed(self._each(_sums, target, weights[chosen], thresholds[chosen]))
             with np.errstate(all="ignore"):
                 if not self.target.classes:
-                    found.append(metrics.regression(sums[0] / self.y.count, sums[1] / self.y.count, self.y.variance[0]))
+                    mse, mae, msle = (each / self.y.count for each in sums)
+                    found.append(metrics.regression(mse, mae, msle, self.y.variance[0]))
                     continue
                 negative, positive = sums[2][..., 0, :], sums[2][..., 1, :]
                 wins = (positive * (negative.cumsum(axis=-1) - negative / 2)).sum(axis=-1)
-                auc = (wins / positive.sum(axis=-1) / negative.sum(axis=-1)).mean(axis=1)
+                auc = metrics.defined_mean((wins / positive.sum(axis=-1) / negative.sum(axis=-1)).T)
                 found.append(metrics.classification(sums[0] / self.y.count, sums[1], auc))
         return metrics.joined(found)
 
@@ -98,13 +100,17 @@ def _call(loss: objectives.Loss, weights: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _sums(part: Part, target: Target, weights: np.ndarray, thresholds: np.ndarray) -> tuple:
-    """Squared and absolute errors; or the log loss, the confusion matrix and each class's histogram of scores."""
+    """Squared, absolute and squared log errors; or the log loss, the confusion matrix and histograms of the scores."""
 
-    def of_run(run: np.ndarray, threshold: float) -> tuple:
+    def of_run(run: np.ndarray, threshold: Any) -> tuple:
         z, classes = logits(run, part.x), len(target.classes)
         if not classes:
-            error = target.restored(z[0]) - part.y
-            return error @ error, np.abs(error).sum()
+            predicted = target.restored(z[0])
+            error, logs = (
+                predicted - part.y,
+                metrics.squared_log_errors(predicted, part.y) if part.y.min() >= 0 else np.nan,
+            )
+            return error @ error, np.abs(error).sum(), logs
         log_p = log_probabilities(z)
         odds = z if classes == 2 else log_p - np.log1p(-np.exp(log_p) * (1 - 1e-15))
         bins = ((odds / (1 + np.abs(odds)) + 1) / 2 * (AUC_BINS - 1)).astype(int)
@@ -113,7 +119,7 @@ def _sums(part: Part, target: Target, weights: np.ndarray, thresholds: np.ndarra
             np.bincount(b + AUC_BINS * t, minlength=2 * AUC_BINS).reshape(2, -1)
             for b, t in zip(bins, truths, strict=True)
         ]
-        confusion = metrics.confusion(decide(z, threshold)[None], part.y, classes)[0]
+        confusion = metrics.confusion(decide(z, by_row(threshold, len(part.y)))[None], part.y, classes)[0]
         return -log_p[part.y, np.arange(len(part.y))].sum(), confusion, counts
 
     return tuple(np.array(each) for each in zip(*map(of_run, weights, thresholds), strict=True))

@@ -21,7 +21,7 @@ COMPILE_SECONDS = 3.0  # for a model's kernels, if CuPy has none on disk
 LAUNCH_SECONDS = 2e-4  # of Python in a step
 UPLOAD_RATE = 5e9  # bytes a second
 CORE_RATE = 1e10  # multiply-adds a second on one CPU core
-PASSES = {"exact": 0, "lbfgs": 20}  # to converge; an optimizer with a rate takes about RATE_PASSES
+PASSES = {"exact": 0, "lbfgs": 20, "auto": 20}  # to converge; an optimizer with a rate takes about RATE_PASSES
 RATE_PASSES = 200
 
 

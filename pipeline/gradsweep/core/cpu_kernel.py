@@ -17,6 +17,14 @@ FLAGS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_mode
 _logistic = njit(inline="always", **FLAGS)(losses.logistic)
 
 
+def _compiled(function: Any) -> Any:
+    """Cached on disk, where there is a folder to write to."""
+    try:
+        return njit(cache=True, **FLAGS)(function)
+    except RuntimeError:
+        return njit(**FLAGS)(function)
+
+
 def _exp(x: float) -> float:
     """e^x for x ≤ 0, in a form that vectorises, which libm's does not. Compiled code only."""
     raise NotImplementedError
@@ -91,7 +99,7 @@ def _softmax_rows(z: np.ndarray, labels: np.ndarray, top: np.ndarray, total: np.
     return excess_sum + _log_sum(total, labels)
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def lay_out(x: np.ndarray, rows: np.ndarray, tiles: np.ndarray) -> None:
     """Copy x[rows[t]] into tile t, transposed, below a row of ones if there is room. Row −1 is padding."""
     lead = tiles.shape[1] - x.shape[1]
@@ -134,4 +142,4 @@ def _pass_over(
 
 # Numba's cache watches this file alone, so the name that it files the code under covers the formula.
 _pass_over.__qualname__ += str(zlib.crc32(inspect.getsource(losses).encode()))
-pass_over = njit(cache=True, **FLAGS)(_pass_over)
+pass_over = _compiled(_pass_over)

@@ -1,7 +1,7 @@
 """From settings to results: starts, automatic rates, the optimum to aim at, and batches that fit memory."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,11 +14,13 @@ from gradsweep.errors import InputError
 TOLERANCE = 1e-12
 AT_OPTIMUM = 1e-9  # a run that ends this near has converged, even if it was asked to go on
 BATCH_BYTES = 2**28
+QUICK_STEPS = 500  # within which `auto` lets Nesterov arrive
+QUICK_WORK = 500_000  # multiply-adds in one product, above which it doesn't wait for that
 
 
 @dataclass(frozen=True)
 class Setting:
-    optimizer: str = "nesterov"
+    optimizer: str = "nesterov"  # or auto: Nesterov if that arrives quickly, otherwise the fastest solver
     learning_rate: float | None = None  # None is a safe step from the curvature
     l2: float = 0.0
     iterations: int = 10_000
@@ -29,6 +31,7 @@ class Setting:
 
 @dataclass(frozen=True)
 class Fit:
+    optimizer: str
     outcome: str  # converged, stopped or diverged
     costs: np.ndarray  # at step 0, 1, … the last
     steps: np.ndarray  # the steps of the path
@@ -51,7 +54,8 @@ def fit(objective: Objective, settings: Sequence[Setting], progress: Progress = 
         def advance(share: float, size: int = len(runs)) -> None:
             progress((len(fits) + share * size) / len(settings))
 
-        results = _fit_batch(objective, [settings[run] for run in runs], advance)
+        chosen = [settings[run] for run in runs]
+        results = (_fit_auto if chosen[0].optimizer == "auto" else _fit_batch)(objective, chosen, advance)
         fits.update(zip(runs, results, strict=True))
     return [fits[run] for run in range(len(settings))]
 
@@ -141,8 +145,35 @@ def _rate(objective: Objective, setting: Setting) -> float:
     return 1 / curvature
 
 
+def _fit_auto(objective: Objective, settings: Sequence[Setting], progress: Progress) -> list[Fit]:
+    fits: dict[int, Fit] = {}
+    if objective.work <= QUICK_WORK:
+        tried = _fit_batch(
+            objective, [replace(s, optimizer="nesterov", iterations=QUICK_STEPS) for s in settings], progress
+        )
+        fits = {
+            run: fit for run, fit in enumerate(tried) if fit.outcome == "converged" and len(fit.costs) <= QUICK_STEPS
+        }
+    if slow := [run for run in range(len(settings)) if run not in fits]:
+        fastest = "lbfgs" if objective.target is None else "exact"
+        solved = _fit_batch(objective, [replace(settings[run], optimizer=fastest) for run in slow], progress)
+        fits.update(zip(slow, solved, strict=True))
+    return [fits[run] for run in range(len(settings))]
+
+
+def _unit(objective: Objective, lowest: np.ndarray) -> np.ndarray:
+    """What a tolerance is a share of: the intercept-only model's cost, or less where a fit can be all but perfect.
+
+    The default tolerance then leaves a gap of at most a millionth of the lowest cost, unless that is lost in rounding.
+    """
+    unit = np.full(len(lowest), objective.baseline or 1.0)
+    if objective.target is None or not objective.baseline:
+        return unit
+    return np.fmin(unit, np.maximum(1e6 * lowest, 1e-13 * objective.target @ objective.target))
+
+
 def _fit_batch(objective: Objective, settings: Sequence[Setting], progress: Progress) -> list[Fit]:
-    name, unit = settings[0].optimizer, objective.baseline or 1.0
+    name = settings[0].optimizer
     features = objective.inputs - objective.intercept
     starts = np.array([start(s, objective.outputs, features, objective.intercept) for s in settings])
     rates = np.array([_rate(objective, s) for s in settings])
@@ -156,7 +187,7 @@ def _fit_batch(objective: Objective, settings: Sequence[Setting], progress: Prog
         paths = np.stack([starts, best], axis=1)
         traces = [Trace("converged", c, np.arange(2), path) for c, path in zip(costs, paths, strict=True)]
     else:
-        goal = np.where(np.isfinite(lowest) | (name == "lbfgs"), tolerance * unit, -np.inf)
+        goal = np.where(np.isfinite(lowest) | (name == "lbfgs"), tolerance * _unit(objective, lowest), -np.inf)
         batch = Batch(starts, rates, l2, np.array([s.iterations for s in settings]), goal, best)
         traces = descend(objective, OPTIMIZERS[name], batch, progress)
     short = np.array([trace.outcome == "stopped" for trace in traces])
@@ -164,13 +195,14 @@ def _fit_batch(objective: Objective, settings: Sequence[Setting], progress: Prog
         lowest[short] = optimum(objective, l2[short])[1]
 
     fits = []
-    for trace, rate, penalty, floor in zip(traces, rates.tolist(), l2.tolist(), lowest, strict=True):
-        gap = max(0.0, float(trace.costs[-1] - floor) / unit) if np.isfinite(floor) else None
-        there = trace.outcome == "stopped" and gap is not None and gap <= max(AT_OPTIMUM, objective.noise)
+    near = max(AT_OPTIMUM, objective.noise) * _unit(objective, lowest)
+    for trace, rate, penalty, floor, allowed in zip(traces, rates.tolist(), l2.tolist(), lowest, near, strict=True):
+        gap = max(0.0, float(trace.costs[-1] - floor) / (objective.baseline or 1.0)) if np.isfinite(floor) else None
+        there = trace.outcome == "stopped" and trace.costs[-1] - floor <= allowed
         outcome = "converged" if there else trace.outcome
         limit = None
         if outcome != "converged" and name in STABLE_RATES:
             limit = STABLE_RATES[name] / (objective.curvature + penalty)
         path = from_parameters(trace.path, objective)
-        fits.append(Fit(outcome, trace.costs, trace.steps, path, rate or None, penalty, gap, limit))
+        fits.append(Fit(name, outcome, trace.costs, trace.steps, path, rate or None, penalty, gap, limit))
     return fits

@@ -2,34 +2,18 @@
 
 import functools
 import math
-import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import scipy.linalg.cython_blas  # noqa: F401  (the kernel's BLAS must be loaded before it can be limited)
-from threadpoolctl import ThreadpoolController
 
+from gradsweep.core import threads
 from gradsweep.core.cpu_kernel import lay_out, pass_over
 
 TILE_ROWS = 256
 BLOCK = 32  # rows of the weight matrix that meet a tile at once; twice that for a wide table
 THREAD_WORK = 500_000  # multiply-adds that repay waking a thread
-
-_blas = ThreadpoolController().select(user_api="blas")
-
-
-@functools.cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process, since threads don't survive a fork."""
-    return ThreadPoolExecutor(os.cpu_count())
-
-
-def thread_count() -> int:
-    """As many as BLAS may use, so OMP_NUM_THREADS and threadpoolctl limit this too."""
-    return min((library.num_threads for library in _blas.lib_controllers), default=os.cpu_count() or 1)
 
 
 class TiledLogLoss:
@@ -72,10 +56,10 @@ class TiledLogLoss:
         worthwhile = min(len(self.tiles), self.tiles.size * passes // THREAD_WORK)
         if worthwhile < 2:
             return [work(slice(None))]
-        threads = min(worthwhile, thread_count())
-        parts = [slice(len(self.tiles) * i // threads, len(self.tiles) * (i + 1) // threads) for i in range(threads)]
-        with _blas.limit(limits=1):
-            others = _pool(os.getpid()).map(work, parts[1:])
+        with threads.blas.on_one_thread() as available:
+            count = min(worthwhile, available)
+            parts = [slice(len(self.tiles) * i // count, len(self.tiles) * (i + 1) // count) for i in range(count)]
+            others = threads.pool().map(work, parts[1:])
             return [work(parts[0]), *others]
 
 

@@ -1,8 +1,9 @@
-"""Cells as people type them, read as numbers, dates or category keys."""
+"""Cells as people type them, read as numbers or category keys."""
 
 import re
 import unicodedata
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 
 # Gaps in any column. The empty key stands for all of them.
 GAPS = ("", "?", "nan", "null", "n/a", "#n/a", "<na>", "nat", "\\n")
+NAMES = ("Nat", "nat", "NAT", "Nan")  # in a category these are words, unlike NaT and NaN
 # Gaps among numbers and dates, which elsewhere can be real categories.
 GAP_WORDS = ("na", "none", "-", "--", "–", "—", ".")
 
@@ -19,6 +21,8 @@ NUMBER = {
     "point": _PLAIN.format(group="[, ']", mark=r"\."),
     "comma": _PLAIN.format(group="[. ']", mark=","),
 }
+OTHER_MARK = {"point": "comma", "comma": "point"}
+_TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
 _ORNAMENTS = (
     (r"[\x{a0}\x{202f}\x{2009}]", " "),
     ("’", "'"),
@@ -45,21 +49,37 @@ def fold(name: object) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").split()).casefold()
 
 
-def key(cell: object) -> str:
+def key(cell: object, verbatim: bool = False) -> str:
     """What a category's spellings share: 'Yes', ' yes' and 'yes.' are one, and so are 2 and '2.0'."""
-    word = fold(cell)
+    word, spelling = fold(cell), " ".join(str(cell).split())
+    if word in GAPS and spelling not in NAMES:
+        return ""
+    if verbatim:
+        return spelling
     if whole := re.fullmatch(r"\+?(-?)0*(\d+)([.,]0{0,2})?", word, re.ASCII):
         return whole[1] + whole[2]
-    return "" if word in GAPS else word.rstrip(".") or word
+    return word.rstrip(".") or word
 
 
-def categories(cells: pd.Series, missing: Sequence[str] = ()) -> pd.Categorical:
+def meaning(spelling: str) -> str | float:
+    """What is left of a level once another program has typed it: '401.90' comes as 401.9, and True as 1."""
+    word = key(spelling)
+    if re.fullmatch(r"[+-]?\d*[.,]?\d{1,15}(e[+-]?\d+)?", word, re.ASCII):
+        return float(word.replace(",", "."))
+    return _TRUTH.get(word, word)
+
+
+def categories(cells: pd.Series, missing: Sequence[str] = (), verbatim: bool = False) -> pd.Categorical:
     """The cells' keys, in sorted order. A gap has the empty key."""
-    codes, spellings = pd.factorize(cells)
-    gaps = {key(word) for word in missing}
-    keys = ["" if each in gaps else each for each in map(key, spellings.tolist())]
+    codes, spellings = pd.factorize(cells.astype("str") if cells.dtype == object else cells)  # or True would equal 1
+    gaps = {key(word, verbatim) for word in missing}
+    keys = ["" if (found := key(each, verbatim)) in gaps else found for each in spellings.tolist()]
     positions, levels = pd.factorize(pd.Index([*keys, ""], dtype="str"), sort=True)
     return pd.Categorical.from_codes(positions[codes], levels, validate=False)
+
+
+def matches(text: pd.Series, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(pa.array(text, pa.large_string()), pattern).to_numpy(zero_copy_only=False)
 
 
 def words(cells: pd.Series) -> pa.Array:
@@ -95,11 +115,15 @@ def numbers(cells: pd.Series, decimal: str, missing: Sequence[str] = ()) -> tupl
     unreadable = np.zeros(len(cells), bool)
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.to_numpy(float, na_value=np.nan)
+    elif cells.dtype == object and (is_typed := cells.map(lambda cell: isinstance(cell, Real)).to_numpy(bool)).any():
+        values, unreadable = numbers(cells.mask(is_typed).astype("str"), decimal, missing)  # only text has a mark
+        values = np.where(is_typed, cells.where(is_typed).to_numpy(float, na_value=np.nan), values)
     elif (plain := _plain_numbers(cells, missing) if decimal == "point" else None) is not None:
         values = plain
     else:
         encoded = words(cells).fill_null("").dictionary_encode()
         spelt, text = encoded.dictionary, bare(encoded.dictionary)
+        text = pc.replace_substring_regex(pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0")
         gap = is_gap(spelt, missing)
         valid = pc.and_not(is_number(text, decimal), gap)
         digits = pc.replace_substring_regex(text, r"^\+|[ '%s]" % ("," if decimal == "point" else "."), "")
@@ -124,28 +148,3 @@ def _plain_numbers(cells: pd.Series, missing: Sequence[str]) -> np.ndarray | Non
         except pa.ArrowInvalid:
             continue
     return None
-
-
-DAY_OR_MONTH_FIRST = r"^(\d{1,2})[-/.](\d{1,2})[-/.]\d{2}"
-
-
-def days(cells: pd.Series, day_first: bool | None, missing: Sequence[str] = ()) -> tuple[np.ndarray, np.ndarray]:
-    """Days since 1970, with NaN for gaps, and which cells are neither dates nor gaps."""
-    encoded = words(cells).fill_null("").dictionary_encode()
-    gap = is_gap(encoded.dictionary, missing).to_numpy(zero_copy_only=False)
-    text = encoded.dictionary.to_pandas().str.replace("[年月]", "-", regex=True).str.replace("日", "")
-    text = text.where(~gap & text.str.contains(r"\d\D+\d"))
-    two_ways = text.str.match(DAY_OR_MONTH_FIRST, na=False)
-    found = np.full(len(text), np.nan)
-
-    def read(chosen: pd.Series, form: str, dayfirst: bool = False) -> None:
-        moments = pd.to_datetime(text[chosen], format=form, dayfirst=dayfirst, utc=True, errors="coerce")
-        found[chosen] = (moments - pd.Timestamp(0, tz="UTC").as_unit("s")) / pd.Timedelta(days=1)
-
-    read(~two_ways, "ISO8601")
-    read(~two_ways & text.notna() & np.isnan(found), "mixed")
-    if day_first is not None and two_ways.any():
-        month = text.str.extract(DAY_OR_MONTH_FIRST)[int(day_first)].astype(float)
-        read(two_ways & (month <= 12), "mixed", day_first)  # pandas would swap the two silently
-    positions = encoded.indices.to_numpy()
-    return found[positions], (np.isnan(found) & ~gap)[positions]

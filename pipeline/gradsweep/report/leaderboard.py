@@ -34,7 +34,7 @@ def to_text(boards: Sequence[Board], top: int) -> str:
         lines = [table(rows, left=len(keys) + 3)]
         if len(boards) > 1:
             own = [f"{key}={board.runs[0].params.get(key)}" for key in everywhere if key not in keys]
-            lines.insert(0, f"Group {position}: {' '.join(own) or 'the table has changed'}")
+            lines.insert(0, f"Group {position}: {' '.join(own) or 'the table or gradsweep has changed'}")
         if len(board.runs) > top:
             lines.append(f"  … and {len(board.runs) - top:,} more")
         outcomes = Counter(run.outcome for run in board.runs)

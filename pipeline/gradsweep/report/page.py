@@ -54,7 +54,7 @@ def render(
     kind = "Linear" if not target.classes else "Logistic" if len(target.classes) == 2 else "Softmax"
     lead = (
         f"{kind} regression of {target.column.name} on {run.params['data.path']}: {fit.outcome} after "
-        f"{count(len(fit.costs) - 1, 'step')} of {run.params['train.optimizer']}{rate}. Run {run.id} ({run.name})."
+        f"{count(len(fit.costs) - 1, 'step')} of {fit.optimizer}{rate}. Run {run.id} ({run.name})."
     )
     plotly = Path(str(importlib.util.find_spec("plotly").origin)).parent / "package_data/plotly.min.js"  # type: ignore[union-attr]
     parts = {

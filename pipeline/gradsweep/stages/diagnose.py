@@ -1,14 +1,20 @@
 """What a user should know about a run, and what to try."""
 
-from gradsweep.core.fit import Fit
+import numpy as np
+
+from gradsweep.core.fit import AT_OPTIMUM, Fit
 from gradsweep.portable.model import Model
 from gradsweep.settings import Settings, spell
+from gradsweep.stages.evaluate import without_repeats
 from gradsweep.stages.scale import Prepared
+from gradsweep.stages.train import Trained
+
+FEW_VALUES = 20  # a target with no more whole numbers than this may hold classes
 
 
 def divergence(fit: Fit, settings: Settings, is_linear: bool) -> str:
     where = f"Run diverged at step {len(fit.costs) - 1:,}"
-    rate, limit, optimizer = fit.learning_rate, fit.stable_rate, settings.train.optimizer
+    rate, limit, optimizer = fit.learning_rate, fit.stable_rate, fit.optimizer
     if rate is None or limit is None:
         lower = f"learning rate {rate:.3g} is too high for {optimizer}" if rate else "its cost is not finite"
         return f"{where}: {lower}.\nUse train.learning_rate=auto, and train.init=zeros."
@@ -29,20 +35,23 @@ def shortfall(fit: Fit, settings: Settings) -> str:
     """Why a run that stopped is not at the optimum, and how to get there."""
     options, rate, limit = settings.train, fit.learning_rate, fit.stable_rate
     how_far = "" if fit.gap is None else f": the cost is {fit.gap:.2g} of the baseline's above the lowest possible"
+    if fit.gap is not None and fit.gap <= AT_OPTIMUM:
+        how_far = ": the cost is tiny beside the baseline's, but not yet near the lowest possible"
     remedies = []
     if not isinstance(options.learning_rate, str) and not (rate and limit and limit / 4 < rate < limit):
         remedies.append("train.learning_rate=auto" + (f" (rates up to {limit:.3g} are stable)" if limit else ""))
     if settings.scale.method != "standard":
         remedies.append("scale.method=standard")
     remedies.append(f"train.iterations={max(1000, 10 * options.iterations)}")
-    if options.optimizer != "lbfgs":
-        remedies.append("train.optimizer=" + ("lbfgs" if options.optimizer == "nesterov" else "nesterov"))
+    if fit.optimizer != "lbfgs":
+        remedies.append("train.optimizer=" + ("lbfgs" if fit.optimizer == "nesterov" else "nesterov"))
     return f"Not at the optimum after {len(fit.costs) - 1:,} steps{how_far}. Try {', or '.join(remedies)}."
 
 
 def advice(
-    prepared: Prepared, settings: Settings, fit: Fit, metrics: dict[str, float], baseline: dict[str, float]
+    prepared: Prepared, settings: Settings, trained: Trained, metrics: dict[str, float], baseline: dict[str, float]
 ) -> list[str]:
+    fit = trained.fit
     found = [shortfall(fit, settings)] if fit.outcome == "stopped" else []
     left = {
         part: metrics[f"{part}_cost"] / baseline[f"{part}_cost"]  # the share of the baseline's cost that remains
@@ -72,7 +81,30 @@ def advice(
             "The classes are separable, so with no penalty the weights grow without end and the probabilities "
             "are too sure. Use train.l2=auto."
         )
-    return found
+    return found + _on_target(prepared, settings) + _on_repeats(prepared, trained)
+
+
+def _on_target(prepared: Prepared, settings: Settings) -> list[str]:
+    target, y = prepared.preparation.target, prepared.parts["train"].y
+    if target.log_shift is not None:
+        return ["A model of the logarithm predicts a typical value, like a median, and not the mean, which is higher."]
+    if target.classes or settings.model != "auto" or (y % 1).any():
+        return []
+    values = np.unique(y)
+    if len(values) > min(FEW_VALUES, len(y) / 3) or np.ptp(values) >= 2 * FEW_VALUES:
+        return []
+    return [f"The target holds {len(values)} whole numbers, taken as amounts. If they are classes, set model=logistic."]
+
+
+def _on_repeats(prepared: Prepared, trained: Trained) -> list[str]:
+    repeats, metrics = without_repeats(prepared, trained)
+    if not repeats:
+        return []
+    others = prepared.sizes["test"] - repeats
+    verb = "is" if repeats == 1 else "are"
+    note = f"{repeats:,} of the {prepared.sizes['test']:,} test rows {verb} also among the training rows."
+    scores = [f"{name} {metrics[name]:.4g}" for name in ("accuracy", "roc_auc", "rmse", "r2") if name in metrics]
+    return [f"{note} On the other {others:,}: {', '.join(scores)}." if scores else note]
 
 
 def _leaks(prepared: Prepared, fit: Fit, left: float, metrics: dict[str, float]) -> list[str]:

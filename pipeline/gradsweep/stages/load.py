@@ -8,8 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from gradsweep.errors import InputError
+from gradsweep.portable.preparation import Form
 from gradsweep.settings import Data
-from gradsweep.stages.reading.files import Reader, parquet_files
+from gradsweep.tables import parquet
+from gradsweep.tables.reader import Reader
 
 BUNDLED = "sklearn:"
 BUNDLED_TABLES = ("breast_cancer", "diabetes", "digits", "iris", "wine")
@@ -19,7 +21,7 @@ BUNDLED_TABLES = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 class Table:
     cells: pd.DataFrame  # indexed by line number
     digest: str  # of the file's bytes
-    separator: str
+    form: Form
     notes: list[str]
 
 
@@ -34,13 +36,15 @@ def load(path: Path, data: Data) -> Table:
     cells = pd.concat(blocks)
     unnamed = cells.filter(regex=r"^(unnamed|column)_\d+$").select_dtypes(exclude="number")
     empty = [name for name in unnamed if (cells[name].str.strip() == "").all()]
-    return Table(cells.drop(columns=empty), digest(path), reader.separator, reader.notes)
+    return Table(cells.drop(columns=empty), digest(path), reader.form, reader.notes)
 
 
 def digest(path: Path, hash_each: Callable[[list[Path]], Iterable[bytes]] | None = None) -> str:
-    """Of a file, or of a folder's Parquet files, which a cluster can hash side by side."""
-    files = parquet_files(path)
-    return hashlib.sha256(b"".join(hash_each(files) if hash_each else map(file_digest, files))).hexdigest()[:32]
+    """Of a file, or of a folder's Parquet files and their partitions. A cluster can hash the files side by side."""
+    files = parquet.files(path)
+    partitions = [part for file in files for part in file.parent.parts[len(path.parts) :] if "=" in part]
+    each = hash_each(files) if hash_each else map(file_digest, files)
+    return hashlib.sha256(b"".join(each) + "/".join(partitions).encode()).hexdigest()[:32]
 
 
 def file_digest(path: Path) -> bytes:
@@ -52,7 +56,7 @@ def from_frame(frame: pd.DataFrame) -> Table:
     """A table that is already in memory."""
     cells = frame.set_axis(map(str, frame.columns), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
     content = pd.util.hash_pandas_object(cells).to_numpy().tobytes() + repr(list(cells)).encode()
-    return Table(cells, hashlib.sha256(content).hexdigest()[:32], "", [])
+    return Table(cells, hashlib.sha256(content).hexdigest()[:32], Form(), [])
 
 
 def _bundled(name: str) -> Table:

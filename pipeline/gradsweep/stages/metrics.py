@@ -18,27 +18,42 @@ def logits_of(weights: np.ndarray, x: Array) -> Array:
 
 
 def measure(z: Array, y: np.ndarray, target: Target, thresholds: np.ndarray) -> Metrics:
-    """From logits (runs, outputs, rows), on their device."""
+    """From logits (runs, outputs, rows), on their device. The thresholds are (runs,), or (runs, rows)."""
     with np.errstate(all="ignore"):
         if not target.classes:
-            error = target.restored(z[:, 0]) - like(z, y)
+            predicted, actual = target.restored(z[:, 0]), like(z, y)
+            msle = to_host(squared_log_errors(predicted, actual)) if y.min() >= 0 else np.full(len(z), np.nan)
+            error = predicted - actual
             mse, mae = dot(error, error) / len(y), np.abs(error, out=error).mean(axis=1)
-            return regression(to_host(mse), to_host(mae), y.var() if np.ptp(y) else 0.0)
+            return regression(to_host(mse), to_host(mae), msle / len(y), y.var() if np.ptp(y) else 0.0)
         log_p, y = log_probabilities(z), like(z, y)
         log_loss = -np.take_along_axis(log_p, y[None, None], axis=1).mean(axis=(1, 2))
         ranked = [(z[:, 0], y == 1)] if z.shape[1] == 1 else [(log_p[:, c], y == c) for c in range(z.shape[1])]
-        auc = np.mean([_roc_auc(score, truth) for score, truth in ranked], axis=0)
-        counts = confusion(decide(z, like(z, thresholds[:, None])), y, len(target.classes))
+        auc = defined_mean(np.array([_roc_auc(score, truth) for score, truth in ranked]))
+        counts = confusion(decide(z, like(z, thresholds.reshape(len(z), -1))), y, len(target.classes))
         return classification(to_host(log_loss), counts, auc)
+
+
+def squared_log_errors(predicted: Array, actual: Array) -> Array:
+    """Summed over the rows, for each run. A negative prediction counts as 0."""
+    error = np.maximum(predicted, 0)
+    np.log1p(error, out=error)
+    error -= np.log1p(actual)
+    return dot(error, error)
+
+
+def defined_mean(values: np.ndarray) -> np.ndarray:
+    """Over the classes or folds, on the first axis, for which the metric is defined."""
+    return np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0)
 
 
 def joined(chunks: list[Metrics]) -> Metrics:
     return {metric: np.concatenate([chunk[metric] for chunk in chunks]) for metric in chunks[0]}
 
 
-def regression(mse: np.ndarray, mae: np.ndarray, variance: float) -> Metrics:
+def regression(mse: np.ndarray, mae: np.ndarray, msle: np.ndarray, variance: float) -> Metrics:
     r2 = 1 - mse / (variance or np.nan)
-    return {"cost": mse / 2, "mse": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": r2}
+    return {"cost": mse / 2, "mse": mse, "rmse": np.sqrt(mse), "mae": mae, "r2": r2, "rmsle": np.sqrt(msle)}
 
 
 def classification(log_loss: np.ndarray, counts: np.ndarray, auc: np.ndarray) -> Metrics:

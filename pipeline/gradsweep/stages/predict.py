@@ -5,52 +5,59 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from gradsweep.errors import InputError
 from gradsweep.portable import cells
+from gradsweep.portable.column import Column
 from gradsweep.portable.model import Model, logits
-from gradsweep.portable.preparation import Column, find
+from gradsweep.portable.preparation import Form, find
 from gradsweep.settings import Data, spell
-from gradsweep.stages.column_types import Evidence, explain
 from gradsweep.stages.metrics import measure
+from gradsweep.tables.column_types import TWO_WAYS, ColumnTypes, explain
 
 
 class Predictor:
-    """Columns have the training table's types, but this file's own decimal mark and date order."""
+    """Cells are read as the training table's were, unless the settings in `data` say otherwise."""
 
-    def __init__(self, model: Model, first: pd.DataFrame, separator: str, data: Data) -> None:
-        preparation, target = model.preparation, model.preparation.target.column
-        found = {column.name: find(column.name, first.columns) for column in preparation.columns}
-        if absent := [name for name, match in found.items() if match is None]:
+    def __init__(self, model: Model, first: pd.DataFrame, form: Form, data: Data) -> None:
+        preparation, target = model.preparation, model.preparation.target
+        self.found = {column.name: find(column.name, first.columns) for column in preparation.columns}
+        if absent := [name for name, match in self.found.items() if match is None]:
             raise InputError(f"The model needs {', '.join(map(repr, absent))}, which the input lacks.")
-        self.data, self.target_name = data, find(target.name, first.columns)
-        missing = [*preparation.missing, *data.missing]
-        evidence = Evidence(first, separator, replace(data, missing=tuple(missing)))
+        self.data, self.target_name = data, find(target.column.name, first.columns)
+        # These formats hold numbers as numbers, so their text has a point whatever the training file had.
+        has_own_numbers = form.kind in ("workbook", "json") and form.kind != preparation.form.kind
+        decimal = "point" if data.decimal == "auto" and has_own_numbers else data.decimal
 
-        def adapted(column: Column, name: str) -> Column:
-            if column.kind == "date":
-                day_first = evidence.day_first(name)
-                return replace(column, day_first=column.day_first if day_first is None else day_first)
-            return (
-                replace(column, decimal=evidence.decimal(name, column.decimal)) if column.kind == "number" else column
-            )
+        def told(column: Column) -> Column:
+            column = column if decimal == "auto" else replace(column, decimal=decimal)
+            return replace(column, day_first=data.day_first) if isinstance(data.day_first, bool) else column
 
-        columns = [adapted(column, found[column.name]) for column in preparation.columns]
-        self.model = replace(model, preparation=replace(preparation, columns=columns, missing=missing))
-        self.target = adapted(target, self.target_name) if self.target_name else target
-        self.found = found
+        preparation = replace(
+            preparation,
+            target=replace(target, column=told(target.column)),
+            columns=[told(column) for column in preparation.columns],
+            missing=[*preparation.missing, *data.missing],
+        )
+        self.model = replace(model, preparation=preparation)
+        self._contested = self._contested_columns(first, form) if data.decimal == "auto" else []
         self.gaps: Counter[str] = Counter()
         self.unseen: Counter[str] = Counter()
+        self.far: Counter[str] = Counter()
         self._scored: list[tuple[np.ndarray, np.ndarray]] = []
 
     def __call__(self, raw: pd.DataFrame, reasons: int = 0) -> pd.DataFrame:
         preparation = self.model.preparation
+        for name in self._contested:
+            _refuse_two_ways(name, raw[name])
         try:
             typed = preparation.read(raw)
         except cells.UnreadableCell as error:
             hint = f"Mend it, or add --set {spell('data.missing', [*self.data.missing, error.cell.strip()])}."
-            dates = " If its day and month could be swapped, add --set data.day_first=true or false."
-            raise explain(error, hint + dates * (error.expected == "a date")) from None
+            if error.expected == "a date":
+                hint += " If its day and month could be swapped, add --set data.day_first=true or false."
+            raise explain(error, hint) from None
         for column in preparation.columns:
             self._tally(column, typed[column.name], raw[self.found[column.name]])
         x = preparation.matrix(typed)
@@ -73,25 +80,45 @@ class Predictor:
         found = measure(z[None], y, self.model.preparation.target, np.array([self.model.threshold]))
         return len(y), {name: value.item() for name, value in found.items() if np.isfinite(value) and name != "cost"}
 
+    def _contested_columns(self, first: pd.DataFrame, form: Form) -> list[str]:
+        """The number columns whose decimal mark this file contradicts, there or in another such column."""
+        columns = self.model.preparation.columns
+        marks = {self.found[column.name]: column.decimal for column in columns if column.kind == "number"}
+        types = ColumnTypes(first[list(marks)], form, self.data)
+        wrong = {mark for name, mark in marks.items() if types.marks.get(name) == {cells.OTHER_MARK[mark]}}
+        return [name for name, mark in marks.items() if mark in wrong and name in types.samples]
+
     def _tally(self, column: Column, values: pd.Series, raw: pd.Series) -> None:
         if column.kind == "category":
             gaps = (values == "").to_numpy()
-            unseen = (column.codes(values) < 0) & ~gaps
+            unseen = (column.codes(values.array) < 0) & ~gaps
         else:
             gaps, unseen = values.isna().to_numpy(), np.zeros(len(values), bool)
             if column.kind == "ordinal":
                 unseen = gaps & ~cells.categories(raw, self.model.preparation.missing).isin(["", *cells.GAP_WORDS])
+            elif column.usual:
+                self.far += Counter({column.name: int(((values < column.usual[0]) | (values > column.usual[1])).sum())})
         self.gaps += Counter({column.name: int((gaps & ~unseen).sum())})
         self.unseen += Counter({column.name: int(unseen.sum())})
 
     def _score(self, x: np.ndarray, raw: pd.Series) -> None:
         """A target that can't be read is not known; it never stops a prediction."""
-        missing = self.model.preparation.missing
-        if self.target.kind == "number":
-            y, unreadable = cells.numbers(raw, self.target.decimal, missing)
-            known = ~np.isnan(y) & ~unreadable
-        else:
-            y = replace(self.target, kind="ordinal").read(raw, missing, strict=False)
-            known = ~np.isnan(y)
-        y = y[known].astype(np.int64) if self.model.preparation.target.classes else y[known]
+        preparation = self.model.preparation
+        try:
+            y = preparation.read_target(raw)
+        except cells.UnreadableCell:
+            point, comma = (cells.numbers(raw, mark, preparation.missing)[1] for mark in cells.NUMBER)
+            y = preparation.read_target(raw.mask(point & comma))
+        known = ~np.isnan(y)
+        y = y[known].astype(np.int64) if preparation.target.classes else y[known]
         self._scored.append((logits(self.model.weights, x)[:, known], y))
+
+
+def _refuse_two_ways(name: str, raw: pd.Series) -> None:
+    is_doubtful = pc.match_substring_regex(cells.bare(cells.words(raw)), TWO_WAYS).fill_null(False)
+    if is_doubtful.true_count:
+        row = int(is_doubtful.to_numpy(zero_copy_only=False).argmax())
+        raise InputError(
+            f"Line {raw.index[row]}, column {name!r}: {raw.iloc[row]!r} can be read in two ways, since other cells "
+            "lack the training table's decimal mark. Add --set data.decimal=point or --set data.decimal=comma."
+        )

@@ -2,7 +2,6 @@
 
 import hashlib
 import itertools
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,17 +10,14 @@ import pandas as pd
 import psutil
 
 from gradsweep.errors import InputError
-from gradsweep.portable.preparation import CALENDAR, Column, Preparation, Target
+from gradsweep.features import levels, numbers, trends
+from gradsweep.portable.column import CALENDAR, Column
+from gradsweep.portable.preparation import Preparation, Target
 from gradsweep.settings import Encode, Scale, spell
 from gradsweep.stages.encode import Encoded
 from gradsweep.stages.split import Rows
 
 MAX_FEATURES = 5000
-FEW_LEVELS = 30  # a category with no more than this keeps its rare levels
-IDENTIFIER = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid|index|idx|key)|id[\W_].*|no\.?|nr\.?|#|row[\W_]?(number|no|id)?|instant"
-    r"|serial.*|s\.? ?no\.?|unnamed\W*_?\d+)|.*[a-z](Id|ID)|.*([編编序][號号])"
-)
 
 
 @dataclass(frozen=True)
@@ -57,11 +53,13 @@ class Prepared:
 
 def scale(encoded: Encoded, rows: Rows, options: Encode, scaling: Scale, intercept: bool) -> Prepared:
     train = encoded.typed.iloc[rows.parts["train"]]
-    plain, treatment = learn(encoded, train, encoded.y[rows.parts["train"]], options, rows.group)
+    plain, treatment = learn(encoded, train, encoded.y[rows.parts["train"]], options, rows.group, len(encoded.y))
     _check_size(len(plain.names), len(encoded.y) + sum(len(fold["train"]) for fold in rows.folds))
     with np.errstate(over="ignore", invalid="ignore"):
         x = plain.unscaled(train)
-    preparation, varies = with_scaling(plain, Moments.of(x), scaling.method, intercept)
+    seen = Moments.of(x)
+    plain, trend_notes = trends.limited(plain, x, encoded.y[rows.parts["train"]], options.trend)
+    preparation, varies = with_scaling(plain, seen, scaling.method, intercept)
     x = preparation.scaled(x if varies.all() else x[:, varies])
     parts = {
         name: Part(
@@ -75,32 +73,41 @@ def scale(encoded: Encoded, rows: Rows, options: Encode, scaling: Scale, interce
     contest = hashlib.sha256(repr((encoded.digest, encoded.target)).encode())
     for part in [*parts.values(), *(fold.parts["validation"] for fold in folds)]:
         contest.update(part.lines.tobytes() + part.y.tobytes() + b"|")
-    return Prepared(preparation, parts, folds, treatment, encoded.notes, encoded.digest, contest.hexdigest()[:12])
+    notes = [*reading_notes(encoded, treatment), *trend_notes]
+    return Prepared(preparation, parts, folds, treatment, notes, encoded.digest, contest.hexdigest()[:12])
+
+
+def reading_notes(encoded: Encoded, treatment: dict[str, str]) -> list[str]:
+    """On the file, and on the columns that count."""
+    unused = {name for name, what in treatment.items() if what.startswith(("set aside", "dropped"))}
+    return [*encoded.notes, *(note for name, each in encoded.decisions.items() if name not in unused for note in each)]
 
 
 def learn(
-    encoded: Encoded, train: pd.DataFrame, y: np.ndarray, options: Encode, group: str | None
+    encoded: Encoded, train: pd.DataFrame, y: np.ndarray, options: Encode, group: str | None, rows: int
 ) -> tuple[Preparation, dict[str, str]]:
-    """All of the preparation but its scaling, and what it does to each column."""
+    """All of the preparation but its scaling, and what it does to each column. The table has that many `rows`."""
     treatment = {name: f"set aside: {why}" for name, why in encoded.set_aside.items()}
     treatment |= dict.fromkeys(encoded.dropped, "dropped")
     if group is not None:
         treatment[group] = "set aside: it groups the split"
+    candidates = [column for column in encoded.columns if column.name not in treatment]
+    counts = {column.name: levels.counted(train[column.name]) for column in candidates if column.kind == "category"}
+    taken = sum(len(CALENDAR) if column.kind == "date" else 1 for column in candidates if column.name not in counts)
+    kept = levels.kept_counts(counts, options, MAX_FEATURES - taken, rows)
     columns, constant = [], []
-    for column in encoded.columns:
-        if column.name in treatment:
-            continue
+    for column in candidates:
         values = train[column.name]
         if column.kind == "category":
-            learnt, treatment[column.name] = _category(column, values, options)
-        elif _is_constant(values.min(), values.max()):
+            learnt, treatment[column.name] = levels.learn(column, counts[column.name], kept[column.name])
+        elif numbers.is_constant(values.min(), values.max()):
             learnt, treatment[column.name] = None, "no weight: constant in the training rows"
             constant.append(column.name)
-        elif column.name not in encoded.numeric and _is_identifier(column, values):
+        elif column.name not in encoded.numeric and numbers.is_identifier(column, values):
             keep = spell("data.numeric", [*encoded.numeric, column.name])
             learnt, treatment[column.name] = None, f"set aside: an identifier (to use it, set {keep})"
         else:
-            learnt, treatment[column.name] = _number(column, values)
+            learnt, treatment[column.name] = numbers.learn(column, values)
         if learnt:
             columns.append(learnt)
     treatment = {name: treatment[name] for name in encoded.header if name in treatment}
@@ -109,7 +116,7 @@ def learn(
         raise InputError(f"No column is left to predict {encoded.target.name!r} from. {why or 'It is the only one'}.")
     target = Target(encoded.target, _log_shift(encoded.target, y) if options.log_target else None)
     products = _products(columns, options.degree)
-    return Preparation(target, columns, encoded.header, encoded.missing, constant, products), treatment
+    return Preparation(target, columns, encoded.header, encoded.missing, constant, products, encoded.form), treatment
 
 
 @dataclass(frozen=True)
@@ -138,7 +145,7 @@ class Moments:
 
 def with_scaling(plain: Preparation, seen: Moments, method: str, intercept: bool) -> tuple[Preparation, np.ndarray]:
     """The whole preparation, and which of the plain one's features it keeps: a constant product goes."""
-    varies = ~_is_constant(seen.low, seen.high)
+    varies = ~numbers.is_constant(seen.low, seen.high)
     first_product = len(varies) - len(plain.products)
     varies[:first_product] = True
     centres, scales = {
@@ -150,48 +157,6 @@ def with_scaling(plain: Preparation, seen: Moments, method: str, intercept: bool
     fitted = {"centres": centres * intercept + 0.0, "scales": np.where(scales > 0, scales, 1.0)}
     fitted |= {"means": seen.mean, "deviations": np.sqrt(seen.variance)}
     return replace(plain, products=products, **{k: v[varies].tolist() for k, v in fitted.items()}), varies
-
-
-def _is_constant(low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """To within rounding. A column of gaps is constant too."""
-    return ~np.greater(high - low, 1e-15 * np.maximum(np.abs(low), np.abs(high)))
-
-
-def _is_identifier(column: Column, values: pd.Series) -> bool:
-    if column.kind != "number" or not IDENTIFIER.fullmatch(column.name):
-        return False
-    return bool((values.dropna() % 1 == 0).all()) and values.nunique() > 0.95 * values.count()
-
-
-def _number(column: Column, values: pd.Series) -> tuple[Column, str]:
-    column = replace(column, fill=float(values.median()))
-    what = "number" + " with a decimal comma" * (column.decimal == "comma")
-    if column.kind == "ordinal":
-        what = "ordered: " + " < ".join(column.levels.values())
-    elif column.kind == "date":
-        days = values.fillna(column.fill).to_numpy()
-        parts = [part for part in CALENDAR if np.ptp(days) >= 360 or not part.startswith("year ")]
-        trend, *cycles = parts
-        column = replace(column, calendar=[trend, *(p for p in cycles if np.ptp(CALENDAR[p](days) * 1.0) > 1e-6)])
-        what = "date: " + ", ".join(column.calendar)
-    gaps = int(values.isna().sum())
-    return column, what + f", {gaps:,} gap{'s' * (gaps > 1)} filled with the median" * (gaps > 0)
-
-
-def _category(column: Column, values: pd.Series, options: Encode) -> tuple[Column | None, str]:
-    """The commonest level is the reference. A gap is a level like any other."""
-    counts = values.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-    counts = counts[counts > 0]
-    if len(counts) == 1:
-        return None, "no weight: constant in the training rows"
-    is_scattered = len(counts) > FEW_LEVELS or len(counts) > max(5, len(values) / 2)
-    kept = counts[counts >= (options.min_count if is_scattered else 1)].index[: options.max_levels].tolist()
-    rare = counts.index[len(kept) :].tolist()
-    if not kept or (len(rare) > 0.5 * len(values) and counts.iloc[: len(kept)].sum() < 0.1 * len(values)):
-        return None, f"set aside: an identifier or free text ({len(counts):,} different values)"
-    levels = {key: column.levels[key] for key in [kept[0], *sorted(kept[1:])]}
-    what = f"{len(kept)} level{'s' * (len(kept) > 1)}, reference {levels[kept[0]]}"
-    return replace(column, levels=levels, pooled=sorted(rare)), what + f", {len(rare):,} rare ones pooled" * bool(rare)
 
 
 def _products(columns: list[Column], degree: int) -> list[list[int]]:

@@ -7,8 +7,8 @@ import numpy as np
 
 from gradsweep.errors import InputError
 from gradsweep.settings import Split
-from gradsweep.stages.column_types import resolve
 from gradsweep.stages.encode import Encoded
+from gradsweep.tables.names import resolve
 
 
 @dataclass(frozen=True)

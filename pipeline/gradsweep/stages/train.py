@@ -1,7 +1,7 @@
 """Stage 5: fit every setting that shares a preparation, as one batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from gradsweep.core.loop import Progress, unwatched
 from gradsweep.core.objectives import Objective, from_rows
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
-from gradsweep.settings import CLASS_METRICS, REGRESSION_METRICS, Settings, Train
-from gradsweep.stages.metrics import logits_of, ranking
+from gradsweep.settings import CLASS_METRICS, DEFAULTS, REGRESSION_METRICS, Settings, Train
+from gradsweep.stages import thresholds
+from gradsweep.stages.metrics import logits_of
 from gradsweep.stages.scale import Prepared
 
 
@@ -24,6 +25,7 @@ class Trained:
     device: str
     device_note: str
     fold_weights: list[np.ndarray]  # empty if a fold diverged
+    fair_thresholds: list[float] = field(default_factory=list)  # if it was tuned: see `thresholds.tuned`
 
     def model(self, prepared: Prepared) -> Model:
         return Model(prepared.preparation, self.fit.weights, self.threshold)
@@ -41,6 +43,8 @@ def check(prepared: Prepared, settings: Settings) -> None:
         core.check(to_core(options, classes, 1), classes, len(each.preparation.scales), options.intercept)
     if settings.rank_by not in (known := CLASS_METRICS if classes else REGRESSION_METRICS):
         raise InputError(f"rank_by={settings.rank_by} is no metric of this model, which has {', '.join(known)}.")
+    if settings.rank_by == "rmsle" and any(part.y.min() < 0 for part in prepared.parts.values()):
+        raise InputError("rank_by=rmsle needs a target with no negative value.")
     if options.class_weight != "none" and not classes:
         raise InputError("train.class_weight needs classes, but this target holds numbers.")
     if options.threshold != 0.5 and classes != 2:
@@ -69,12 +73,12 @@ def train(
 
 def finish(prepared: Prepared, run: Settings, fit: core.Fit, folds: Sequence[core.Fit], device: Device) -> Trained:
     fold_weights = [] if any(each.outcome == "diverged" for each in folds) else [each.weights for each in folds]
-    threshold = 0.5 if isinstance(run.train.threshold, str) else run.train.threshold
+    threshold, fair = 0.5 if isinstance(run.train.threshold, str) else run.train.threshold, list[float]()
     held_out = list(zip(prepared.folds, fold_weights, strict=False)) if folds else [(prepared, fit.weights)]
     if run.train.threshold == "tuned" and fit.outcome != "diverged" and held_out:
-        scores = np.concatenate([to_host(logits_of(w, each.parts["validation"].x)[0]) for each, w in held_out])
-        threshold = _best_threshold(scores, np.concatenate([each.parts["validation"].y for each, _ in held_out]))
-    return Trained(fit, threshold, device.name, device.note, fold_weights)
+        scores = [to_host(logits_of(weights, each.parts["validation"].x)[0]) for each, weights in held_out]
+        threshold, fair = thresholds.tuned(scores, [each.parts["validation"].y for each, _ in held_out])
+    return Trained(fit, threshold, device.name, device.note, fold_weights, fair)
 
 
 def objective(prepared: Prepared, settings: Settings, device: Device = CPU) -> Objective:
@@ -95,14 +99,12 @@ def objective(prepared: Prepared, settings: Settings, device: Device = CPU) -> O
 def to_core(options: Train, classes: int, rows: int) -> core.Setting:
     rate = None if isinstance(options.learning_rate, str) else options.learning_rate
     l2 = bool(classes) / rows if isinstance(options.l2, str) else options.l2
-    return core.Setting(options.optimizer, rate, l2, options.iterations, options.tolerance, options.init, options.seed)
+    optimizer = "nesterov" if options.optimizer == "auto" and _shapes_the_descent(options) else options.optimizer
+    return core.Setting(optimizer, rate, l2, options.iterations, options.tolerance, options.init, options.seed)
 
 
-def _best_threshold(scores: np.ndarray, y: np.ndarray) -> float:
-    """The one with the highest F1, halfway between two rows' logits."""
-    if not 0 < y.sum() < len(y):
-        return 0.5
-    cuts, true, false = ranking(scores, y == 1)
-    best = np.argmax(true / (true + false + true[-1]))
-    logit = (cuts[best] + np.append(cuts, cuts[-1] - 1)[best + 1]) / 2
-    return float(1 / (1 + np.exp(-np.clip(logit, -30, 30))))
+def _shapes_the_descent(options: Train) -> bool:
+    """Whoever gives a rate, a number of steps or a start wants to see them at work."""
+    usual = DEFAULTS.train
+    given = options.learning_rate, options.iterations, options.init
+    return given != (usual.learning_rate, usual.iterations, usual.init) or not options.tolerance

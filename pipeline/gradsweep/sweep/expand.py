@@ -8,6 +8,7 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
 from hydra.core.override_parser.types import Override, Transformer
@@ -70,11 +71,11 @@ def _choices(
         if not each.is_sweep_override():
             texts.append([each.input_line or f"{key}={each.get_value_element_as_str()}"])
             continue
-        options = [_plain(value) for value in each.sweep_iterator(Transformer.identity)]
+        options = _range(each) or [_plain(value) for value in each.sweep_iterator(Transformer.identity)]
         if set_plain and key in RULES and "{" not in repr(options):
             values[key] = options
         else:
-            texts.append([f"{key}={text}" for text in each.sweep_string_iterator()])
+            texts.append([f"{key}={text}" for text in _range(each) or each.sweep_string_iterator()])
     grid = [dict(zip(values, picked, strict=True)) for picked in itertools.product(*values.values())]
     draws = zip(*(_draws(key, each, trials, seed) for key, each in intervals.items()), strict=True)
     points = [dict(zip(intervals, drawn, strict=True)) for drawn in draws] or [{}]
@@ -84,8 +85,24 @@ def _choices(
 def _length(override: Override) -> int:
     value: Any = override.value()
     if override.is_range_sweep():  # counted without being walked
-        return max(0, math.ceil((float(value.stop) - float(value.start)) / float(value.step))) if value.step else 0
+        start, stop, step = _exact_ends(value)
+        return max(0, math.ceil((stop - start) / step)) if step else 0
     return len(list(override.sweep_iterator())) if override.is_sweep_override() else 1
+
+
+def _range(override: Override) -> list[float]:
+    """A range's values as they would be typed, if they have fractions. Hydra's own gather rounding errors."""
+    value: Any = override.value()
+    if not override.is_range_sweep() or all(isinstance(each, int) for each in (value.start, value.stop, value.step)):
+        return []
+    start, _, step = _exact_ends(value)
+    return [float(start + i * step) for i in range(_length(override))]
+
+
+def _exact_ends(sweep: Any) -> list[Fraction]:
+    if not all(map(math.isfinite, ends := (sweep.start, sweep.stop, sweep.step))):
+        raise InputError("A range needs a finite start, stop and step.")
+    return [Fraction(str(each)) for each in ends]
 
 
 def _plain(value: Any) -> Any:
@@ -98,7 +115,7 @@ def _draws(key: str, override: Override, trials: int, seed: int) -> Iterator[flo
     low, high, is_log = interval.start, interval.end, "log" in interval.tags
     if not (0 if is_log else -math.inf) < low < high < math.inf:
         raise InputError(f"{key}: an interval needs a start below its end{', and above 0 for log' * is_log}.")
-    is_whole = type(flatten(DEFAULTS).get(key)) is int
+    is_whole = type(flatten(DEFAULTS).get(key)) is int or key == "encode.max_levels"
     stream = random.Random(f"{seed} {key}")
     for _ in range(trials):
         value = low * (high / low) ** stream.random() if is_log else stream.uniform(low, high)

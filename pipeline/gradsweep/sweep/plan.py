@@ -8,8 +8,7 @@ from pathlib import PurePosixPath
 
 import psutil
 
-from gradsweep.fingerprint import fingerprint
-from gradsweep.project import Project
+from gradsweep.fingerprint import computing_code
 from gradsweep.ranking import grouped, varied
 from gradsweep.records import Job
 from gradsweep.settings import DEFAULTS, READING, Data, Settings, flatten, short, text
@@ -18,6 +17,7 @@ from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, load
 from gradsweep.stages.scale import Prepared, scale
 from gradsweep.stages.split import split
+from gradsweep.workspace.project import Project
 
 # These change where a run is kept or how it is ranked, but not its numbers.
 INCIDENTAL = ("data.path", "rank_by", "tracking.experiment", "tracking.resume", "engine")
@@ -75,7 +75,7 @@ def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str] = ()) 
         "model": "logistic" if prepared.classes else "linear",
     }
     decisive = {key: value for key, value in (given | chosen).items() if key not in INCIDENTAL}
-    identity = repr((prepared.digest, prepared.contest, fingerprint("stages.evaluate"), decisive))
+    identity = repr((prepared.digest, prepared.contest, computing_code(), decisive))
     unusual = (key for key, usual in _DEFAULTS.items() if given[key] != usual and not key.startswith("data."))
     parts = [f"{short(key)}={text(given[key])}" for key in named_keys or unusual if named_keys or key in decisive]
     name = " ".join(parts if named_keys else [PurePosixPath(settings.data.path.removeprefix("sklearn:")).stem, *parts])

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gradsweep.core.loop import Progress
+from gradsweep.core.loop import Progress, unwatched
 from gradsweep.errors import InputError
-from gradsweep.project import write
+from gradsweep.files import write
 from gradsweep.ranking import grouped
-from gradsweep.records import TABLE, Job, Run
+from gradsweep.records import CONTEST, PREPARATION, TABLE, Job, Run
 from gradsweep.sweep.batches import Result, results
 from gradsweep.sweep.plan import Group
-from gradsweep.tracking.client import Store
-from gradsweep.tracking.entries import Recorder, pack, unpack
+from gradsweep.tracking.client import Store, local_path
+from gradsweep.tracking.entries import Recorder, Stored, is_whole, pack, unpack
+
+CHECKED_REMOTELY = 20  # the most reused runs whose files are looked for, at two requests each
 
 Key = tuple[str, str]  # a run's experiment and identity
 
@@ -32,7 +34,7 @@ def run_plan(
     store: Store,
     state: Path,
     tags: Mapping[str, str],
-    progress: Progress,
+    progress: Progress = unwatched,
     ready: Iterable[Result] = (),
 ) -> Done:
     """`tags` go on every new run, and those that name a sweep on reused runs too. `ready` need no training.
@@ -43,7 +45,7 @@ def run_plan(
     homes: dict[Key, tuple[int, Job]] = {}  # each distinct run's group and job
     for position, group in enumerate(groups):
         homes |= {_key(job): (position, job) for job in group.jobs}
-    runs, at_hand = _logged(groups, store), {_key(result.job): result for result in ready}
+    (runs, damaged), at_hand = _logged(groups, store), {_key(result.job): result for result in ready}
     missing = [replace(group, jobs=[]) for group in groups]
     for key, (position, job) in homes.items():
         if key in runs or key in at_hand:
@@ -62,7 +64,13 @@ def run_plan(
     def log(batch: list[Result]) -> None:
         keys = [_key(result.job) for result in batch]
         entries = [recorder(homes[key][0], key[0]).entry(*result) for key, result in zip(keys, batch, strict=True)]
-        store.write(entries, all(result.job.settings.tracking.resume for result in batch))
+        for key, entry in zip(keys, entries, strict=True):
+            if run := damaged.get(key):
+                store.put(run.artifact_uri, entry.files)
+                store.tag([run], {tag: entry.run.tags[tag] for tag in (CONTEST, PREPARATION, "outcome")})
+                entry.run = run
+        new = [entry for key, entry in zip(keys, entries, strict=True) if key not in damaged]
+        store.write(new, all(result.job.settings.tracking.resume for result in batch))
         runs.update((key, entry.run) for key, entry in zip(keys, entries, strict=True))
 
     failure, kept, note = None, 0, ""
@@ -75,7 +83,7 @@ def run_plan(
         except InputError as error:
             failure = error
         for job, trained, scores in batch if failure else ():
-            write(waiting / job.identity, pack(job.settings, trained, "", scores))
+            write(waiting / job.identity, pack(Stored(job.settings, trained, "", scores, "")))
             kept += 1
     if failure:
         raise InputError(f"{failure} The results of {kept:,} runs are kept, and the same command will log them.")
@@ -89,8 +97,8 @@ def run_plan(
     )
 
 
-def _logged(groups: Sequence[Group], store: Store) -> dict[Key, Run]:
-    """The runs to reuse. A store that can't be used fails here, before any training."""
+def _logged(groups: Sequence[Group], store: Store) -> tuple[dict[Key, Run], dict[Key, Run]]:
+    """The runs to reuse, and those to mend. A store that can't be used fails here, before any training."""
     runs: dict[Key, Run] = {}
     for group in groups:
         for jobs in grouped(group.jobs, lambda job: job.settings.tracking):
@@ -99,7 +107,9 @@ def _logged(groups: Sequence[Group], store: Store) -> dict[Key, Run]:
             if options.resume:
                 found = store.find(options.experiment, group.contest, [job.identity for job in jobs])
                 runs |= {(options.experiment, identity): run for identity, run in found.items()}
-    return runs
+    checked = [key for key, run in runs.items() if local_path(run.artifact_uri) or len(runs) <= CHECKED_REMOTELY]
+    damaged = {key: runs.pop(key) for key in checked if not is_whole(store, runs[key])}
+    return runs, damaged
 
 
 def _key(job: Job) -> Key:

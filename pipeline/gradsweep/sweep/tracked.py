@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gradsweep.core.loop import Progress, unwatched
-from gradsweep.project import Project
 from gradsweep.ranking import Board, rank, varied
-from gradsweep.records import member_tag
+from gradsweep.records import sweep_tags
 from gradsweep.settings import flatten
 from gradsweep.sweep import showcase
 from gradsweep.sweep.plan import Group
 from gradsweep.sweep.runner import run_plan
 from gradsweep.tracking.client import Store
 from gradsweep.tracking.entries import context_tags, restore
+from gradsweep.workspace import memory
+from gradsweep.workspace.project import Project
 
 FEATURED_GROUPS = 10
 
@@ -28,7 +29,7 @@ class Sweep:
 def track(groups: Sequence[Group], project: Project, store: Store, progress: Progress = unwatched) -> Sweep:
     runs = [job.settings for group in groups for job in group.jobs]
     name = showcase.sweep_name(groups, varied(flatten(run) for run in runs))
-    tags = context_tags(project.root) | {"sweep": name, member_tag(name): "yes"}
+    tags = context_tags(project.root) | sweep_tags(name)
     done = run_plan(groups, store, project.state(), tags, progress)
     boards, notes = rank(done.runs, runs[0].rank_by), [done.device_note]
     winners = [board.best for board in boards if board.best]
@@ -37,8 +38,6 @@ def track(groups: Sequence[Group], project: Project, store: Store, progress: Pro
         showcase.feature(store, best, prepared, restore(store, best).trained)
         notes += prepared.notes
     showcase.log_sweep(store, name, boards, runs[0].rank_by, tags)
-    project.remember("sweep", name)
-    project.remember("kind", "sweep")
-    # With several groups there is no overall best, so a later command must be told which run is meant.
-    project.remember("run", winners[0].id if len(boards) == len(winners) == 1 else "")
+    memory.remember_sweep(project, name, runs[0].rank_by)
+    memory.remember_tables(project, (run.data.path for run in runs))
     return Sweep(name, boards, done.reused, list(dict.fromkeys(filter(None, notes))))

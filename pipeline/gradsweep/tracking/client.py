@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from gradsweep.errors import InputError
-from gradsweep.project import write
+from gradsweep.errors import InputError, MissingArtifact
+from gradsweep.files import write
 from gradsweep.records import CONTEST, IDENTITY, WRITER, Entry, Run, redact
 
 PAGE = 1000
@@ -54,7 +54,8 @@ class Store:
             cause = str(error).strip().partition("\n")[0]
             if "Max retries exceeded" in cause or origin in ("requests", "urllib3"):
                 cause = "it can't be reached. Check MLFLOW_TRACKING_URI, then run the same command again"
-            raise InputError(redact(f"The MLflow store at {self.uri} failed: {cause[:300].rstrip('.')}.")) from None
+            cause = redact(cause, self.uri)[:300].rstrip(".")
+            raise InputError(f"The MLflow store at {redact(self.uri)} failed: {cause}.") from None
 
     def experiment(self, name: str) -> tuple[str, str]:
         """Its ID and artifact location. It is made if it is new."""
@@ -106,9 +107,9 @@ class Store:
         wanted, found = set(identities), {}
         query = (IDENTITY, identities[0]) if len(wanted) == 1 else (CONTEST, contest)
         for status, run in self._search([experiment], *query):
-            if run.tags[IDENTITY] in wanted and status != "RUNNING":
+            if run.tags.get(IDENTITY) in wanted and status != "RUNNING":
                 found[run.tags[IDENTITY]] = run
-            elif run.tags[IDENTITY] in wanted and _is_abandoned(run):
+            elif run.tags.get(IDENTITY) in wanted and _is_abandoned(run):
                 with self.errors():
                     self.client.delete_run(run.id)
         return found
@@ -125,6 +126,8 @@ class Store:
                 if getattr(error, "error_code", "") in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                     return None
                 raise
+            if found.info.lifecycle_stage != "active":
+                return None
             return _run(found, self.client.get_experiment(found.info.experiment_id).name)
 
     def tag(self, runs: Sequence[Run], tags: Mapping[str, str]) -> None:
@@ -142,11 +145,26 @@ class Store:
                 _save(Path(scratch), files)
                 self._repository(location).log_artifacts(scratch)
 
-    def fetch(self, location: str, name: str) -> bytes:
+    def has(self, location: str, name: str) -> bool:
         if folder := local_path(location):
-            return (folder / name).read_bytes()
-        with tempfile.TemporaryDirectory() as scratch, self.errors():
-            return Path(self._repository(location).download_artifacts(name, scratch)).read_bytes()
+            return (folder / name).exists()
+        with self.errors():
+            return any(each.path == name for each in self._repository(location).list_artifacts(name.rpartition("/")[0]))
+
+    def fetch(self, location: str, name: str) -> bytes:
+        try:
+            if folder := local_path(location):
+                return (folder / name).read_bytes()
+            with tempfile.TemporaryDirectory() as scratch, self.errors():
+                return Path(self._repository(location).download_artifacts(name, scratch)).read_bytes()
+        except (OSError, InputError):
+            if self.has(location, name):
+                raise
+        raise MissingArtifact(f"The store has lost a run's {name}. Train it again with tracking.resume=false.")
+
+    def files(self) -> list[Path]:
+        """Where the store is on this machine."""
+        return [self.home / "mlruns"]
 
     def link(self, experiment: str, page: str) -> str:
         """The address of one of an experiment's pages in the UI."""

@@ -19,18 +19,19 @@ import numpy as np
 
 from gradsweep import __version__
 from gradsweep.core.fit import Fit
-from gradsweep.errors import InputError
+from gradsweep.errors import InputError, MissingArtifact
+from gradsweep.portable import formats
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation
 from gradsweep.records import CONTEST, IDENTITY, PREPARATION, TABLE, WRITER, Dataset, Entry, Job, Run, redact
-from gradsweep.settings import Settings, parse, text, to_tree, update
+from gradsweep.settings import DEFAULTS, RULES, Settings, parse, text, to_tree, update
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 from gradsweep.tracking.client import Store
 
-FORMAT = 1
 DESCENT = "descent.npz"
 LOGGED_WEIGHTS = 36
+FIT_FIELDS = ("optimizer", "outcome", "learning_rate", "l2", "gap", "stable_rate")
 
 
 class Recorder:
@@ -64,12 +65,14 @@ class Recorder:
             metrics |= {"threshold": trained.threshold} if self.prepared.classes == 2 else {}
         params = {key: text(value)[:6000] for key, value in job.resolved.items()}
         tags = {**self.tags, IDENTITY: job.identity, "outcome": fit.outcome, "gradsweep.device": trained.device}
+        tags["optimizer"] = fit.optimizer
         tags[TABLE] = settings.data.path
         finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
         run = Run(settings.tracking.experiment, job.name[:250], params, finite, tags)
         path = settings.data.path
         dataset = Dataset(PurePosixPath(path).name[:250], self.prepared.digest, json.dumps({"uri": path}))
-        return Entry(run, curve, {DESCENT: pack(settings, trained, self.prepared.digest, scores)}, dataset)
+        stored = Stored(settings, trained, self.prepared.digest, scores, tags[PREPARATION])
+        return Entry(run, curve, {DESCENT: pack(stored)}, dataset)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,28 +81,46 @@ class Stored:
     trained: Trained
     digest: str  # of its table
     scores: dict[str, float]
+    preparation: str  # its file, in the experiment's folder
 
 
 def restore(store: Store, run: Run) -> Stored:
     stored = unpack(store.fetch(run.artifact_uri, DESCENT))
-    return dataclasses.replace(stored, settings=update(stored.settings, {"data.path": run.tags[TABLE]}))
-
-
-def unpack(packed: bytes) -> Stored:
-    with np.load(io.BytesIO(packed)) as arrays:
-        about = json.loads(arrays["about"].tobytes())
-        if about["format"] != FORMAT:
-            raise InputError(f"That run has format {about['format']}, which needs a newer gradsweep.")
-        fit = Fit(costs=arrays["costs"], steps=arrays["steps"], path=arrays["path"], **about["fit"])
-    if about["settings"]["device"] == "gpu_fused":  # format 1 allowed this name
-        about["settings"]["device"] = "gpu"
-    trained = Trained(fit, about["threshold"], about["device"], "", [])
-    return Stored(parse(about["settings"]), trained, about["digest"], about["scores"])
+    settings = update(stored.settings, {"data.path": run.tags.get(TABLE, stored.settings.data.path)})
+    return dataclasses.replace(
+        stored, settings=settings, preparation=stored.preparation or run.tags.get(PREPARATION, "")
+    )
 
 
 def restore_model(store: Store, run: Run, stored: Stored) -> Model:
-    shared = store.fetch(run.artifact_uri.rsplit("/", 2)[0], run.tags[PREPARATION])
-    return Model(Preparation.from_dict(json.loads(shared)), stored.trained.fit.weights, stored.trained.threshold)
+    if not stored.preparation:
+        raise MissingArtifact(f"Run {run.id} has lost its tag {PREPARATION}.")
+    preparation = Preparation.from_dict(json.loads(store.fetch(_experiment_folder(run), stored.preparation)))
+    return Model(preparation, stored.trained.fit.weights, stored.trained.threshold)
+
+
+def is_whole(store: Store, run: Run) -> bool:
+    """Whether a run still has the tags and files that it was logged with."""
+    if not {CONTEST, PREPARATION, "outcome"} <= run.tags.keys():
+        return False
+    return store.has(run.artifact_uri, DESCENT) and store.has(_experiment_folder(run), run.tags[PREPARATION])
+
+
+def logged_settings(run: Run) -> Settings:
+    """From its params, which outlast its files."""
+
+    def value(key: str, param: str) -> object:
+        try:
+            return param if key in ("data.path", "data.target") else json.loads(param)
+        except ValueError:
+            return param
+
+    params = run.params | {"data.path": run.tags.get(TABLE, run.params["data.path"]), "device": "auto"}
+    return update(DEFAULTS, {key: value(key, param) for key, param in params.items() if key in RULES})
+
+
+def _experiment_folder(run: Run) -> str:
+    return run.artifact_uri.rsplit("/", 2)[0]
 
 
 def context_tags(root: Path) -> dict[str, str]:
@@ -134,20 +155,40 @@ def _git(root: Path, *arguments: str) -> str:
     return done.stdout.decode(errors="replace").strip()
 
 
-def pack(settings: Settings, trained: Trained, digest: str, scores: dict[str, float]) -> bytes:
-    fit = trained.fit
+def pack(stored: Stored) -> bytes:
+    fit = stored.trained.fit
     about = {
-        "format": FORMAT,
-        "settings": to_tree(settings),
-        "digest": digest,
-        "scores": scores,
-        "threshold": trained.threshold,
-        "device": trained.device,
-        "fit": {key: value for key, value in vars(fit).items() if not isinstance(value, np.ndarray)},
+        "format": formats.FORMAT,
+        "settings": to_tree(stored.settings),
+        "digest": stored.digest,
+        "scores": stored.scores,
+        "preparation": stored.preparation,
+        "threshold": stored.trained.threshold,
+        "device": stored.trained.device,
+        "fit": {key: getattr(fit, key) for key in FIT_FIELDS},
     }
     buffer = io.BytesIO()
     np.savez(buffer, costs=fit.costs, steps=fit.steps, path=fit.path, about=np.bytes_(json.dumps(about).encode()))
     return buffer.getvalue()
+
+
+def unpack(packed: bytes) -> Stored:
+    with np.load(io.BytesIO(packed)) as arrays:
+        try:
+            about = formats.upgraded(json.loads(arrays["about"].tobytes()), {1: _about_1})
+        except ValueError as error:
+            raise InputError(f"That run can't be read. {error}") from None
+        fit = Fit(costs=arrays["costs"], steps=arrays["steps"], path=arrays["path"], **about["fit"])
+    trained = Trained(fit, about["threshold"], about["device"], "", [])
+    return Stored(parse(about["settings"]), trained, about["digest"], about["scores"], about["preparation"])
+
+
+def _about_1(about: formats.Stored) -> formats.Stored:
+    """Format 1 named the preparation in a tag alone, had no optimizer `auto`, and had a device `gpu_fused`."""
+    settings = about["settings"] | {"device": about["settings"]["device"].removesuffix("_fused")}
+    settings["encode"] = settings["encode"] | {"trend": "extend"}
+    fit = about["fit"] | {"optimizer": settings["train"]["optimizer"]}
+    return about | {"settings": settings, "fit": fit, "preparation": ""}
 
 
 def _legal(name: str) -> str:

@@ -14,9 +14,11 @@ from gradsweep.portable.model import Model
 from gradsweep.records import MODEL, Run
 from gradsweep.tracking.client import Store
 
+MODEL_FILES = ("model/MLmodel", "model/data/model.json", "model/code", "weights.json", "preparation.json")
+
 
 def save_model(store: Store, run: Run, model: Model) -> None:
-    if MODEL not in run.tags:
+    if MODEL not in run.tags or not all(store.has(run.artifact_uri, name) for name in MODEL_FILES):
         store.put(run.artifact_uri, _model_files(model))
         store.tag([run], {MODEL: "model"})
 

@@ -17,16 +17,13 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from gradsweep.files import write
 from gradsweep.records import IDENTITY, Entry, Run
 from gradsweep.tracking.client import Store, local_path
+from gradsweep.tracking.moves import follow_move
 
 TESTED_SCHEMA = "a8f7c2d654e9"
-LOCATIONS = {
-    "experiments": ["artifact_location"],
-    "runs": ["artifact_uri"],
-    "logged_models": ["artifact_location"],
-    "model_versions": ["source", "storage_location"],
-}
+UNFINISHED = ".unfinished.json"  # in an experiment's folder: the IDs of the last runs whose files were written
 
 
 class SqliteStore(Store):
@@ -45,7 +42,7 @@ class SqliteStore(Store):
         with self._connect() as db:
             if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'alembic_version'").fetchone():
                 return False
-            self._follow_move(db)
+            follow_move(db, self.home)
             return db.execute("SELECT version_num FROM alembic_version").fetchone() == (TESTED_SCHEMA,)
 
     def experiment(self, name: str) -> tuple[str, str]:
@@ -57,6 +54,11 @@ class SqliteStore(Store):
             with self._connect() as db:
                 if found := db.execute(query, (name,)).fetchone():
                     self._experiments[name] = str(found[0]), found[1]
+            if name not in self._experiments:  # it is new, and MLflow may write its location in a form it can't read
+                super().experiment(name)
+                del self._experiments[name]
+                with self._connect() as db:
+                    follow_move(db, self.home)
         return super().experiment(name)
 
     def write(self, entries: Sequence[Entry], resume: bool = True) -> None:
@@ -64,27 +66,39 @@ class SqliteStore(Store):
         homes = {entry.run.experiment: self.experiment(entry.run.experiment) for entry in entries}
         if not self.is_familiar or not all(local_path(location) for _, location in homes.values()):
             return super().write(entries, resume)
-        now = int(time.time() * 1000)
-        for entry, run_id in zip(entries, sorted(uuid.uuid4().hex for _ in entries), strict=True):  # in index order
+        try:
+            with self._connect() as db:
+                db.execute("BEGIN IMMEDIATE")
+                for name, (experiment_id, location) in homes.items():
+                    mine = [entry for entry in entries if entry.run.experiment == name]
+                    identities = [entry.run.tags.get(IDENTITY, "") for entry in mine]
+                    twins = self._find(db, name, identities) if resume else {}  # from a command that ran alongside
+                    for entry, identity in zip(mine, identities, strict=True):
+                        entry.run = twins.get(identity, entry.run)
+                    new = [entry for entry, identity in zip(mine, identities, strict=True) if identity not in twins]
+                    self._write_files(db, new, location)
+                    _insert(db, experiment_id, new)
+        except BaseException:
+            with contextlib.suppress(Exception), self._connect() as db:
+                db.execute("BEGIN IMMEDIATE")
+                for _, location in homes.values():
+                    _remove_orphans(db, Path(str(local_path(location))))
+            raise
+
+    def _write_files(self, db: sqlite3.Connection, entries: list[Entry], location: str) -> None:
+        """Give the runs their IDs and files. The caller holds the database's lock, so no other writer is at work."""
+        folder, now = Path(str(local_path(location))), int(time.time() * 1000)
+        _remove_orphans(db, folder)
+        ids = sorted(uuid.uuid4().hex for _ in entries)  # in index order
+        write(folder / UNFINISHED, json.dumps(ids))
+        for entry, run_id in zip(entries, ids, strict=True):
             run = entry.run
-            run.id, run.start_time, run.artifact_uri = (
-                run_id,
-                now,
-                f"{homes[run.experiment][1]}/{run_id}/artifacts",
-            )
+            run.id, run.start_time, run.artifact_uri = run_id, now, f"{location}/{run_id}/artifacts"
             run.tags["mlflow.runName"] = run.name
             self.put(run.artifact_uri, entry.files)
-        with self._connect() as db:
-            db.execute("BEGIN IMMEDIATE")
-            for name, (experiment_id, _) in homes.items():
-                mine = [entry for entry in entries if entry.run.experiment == name]
-                identities = [entry.run.tags.get(IDENTITY, "") for entry in mine]
-                twins = self._find(db, name, identities) if resume else {}  # from a command that ran alongside
-                for entry, identity in zip(mine, identities, strict=True):
-                    if identity in twins:
-                        shutil.rmtree(Path(str(local_path(entry.run.artifact_uri))).parent)
-                        entry.run = twins[identity]
-                _insert(db, experiment_id, [e for e, i in zip(mine, identities, strict=True) if i not in twins])
+
+    def files(self) -> list[Path]:
+        return [*super().files(), *(Path(f"{self.path}{ending}") for ending in ("", "-journal", "-wal", "-shm"))]
 
     def find(self, experiment: str, contest: str, identities: Sequence[str]) -> dict[str, Run]:
         self.experiment(experiment)
@@ -151,24 +165,17 @@ class SqliteStore(Store):
                 partial = shutil.copyfile(Path(scratch, "mlflow.db"), f"{self.path}.partial")
             Path(partial).replace(self.path)
 
-    def _follow_move(self, db: sqlite3.Connection) -> None:
-        """Artifact locations are absolute. In a copied or moved project they must point into this folder."""
-        query = """SELECT experiment_id, artifact_location FROM experiments WHERE experiment_id IN
-            (SELECT experiment_id FROM experiment_tags WHERE key = 'gradsweep.home')"""
-        here = self.home / "mlruns"
-        for experiment_id, location in db.execute(query).fetchall():
-            old = location.removesuffix(str(experiment_id))
-            if old.endswith("mlruns/") and local_path(old) != here:
-                new = f"{here.as_uri() if here.drive else here}/"
-                for table, columns in LOCATIONS.items():
-                    for name in columns:
-                        change = f"UPDATE {table} SET {name} = :new || substr({name}, length(:old) + 1)"
-                        db.execute(f"{change} WHERE instr({name}, :old) = 1", {"old": old, "new": new})
-                return
-
 
 def _uri(path: Path) -> str:
     return "sqlite:///" + "".join(quote(mark) if mark in "%?" else mark for mark in path.as_posix())
+
+
+def _remove_orphans(db: sqlite3.Connection, folder: Path) -> None:
+    """The files of runs whose rows were never committed."""
+    if (folder / UNFINISHED).exists():
+        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT run_uuid FROM runs)"
+        for (run_id,) in db.execute(query, ((folder / UNFINISHED).read_text(encoding="utf-8"),)).fetchall():
+            shutil.rmtree(folder / uuid.UUID(run_id).hex, ignore_errors=True)
 
 
 def _read(db: sqlite3.Connection, ids: str, *values: Any) -> list[Run]:

@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import zipfile
+from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
@@ -91,12 +93,21 @@ def test_repro_is_never_stale_and_reruns_only_what_an_edit_affects(checkout):
 
 def test_experiments_queued_or_not_are_logged_in_the_project_and_compared(checkout):
     shell(checkout, "dvc", "exp", "run", "--name", "slow", "-S", "train.learning_rate=1e-5", "-S", "data=salaries")
-    shell(checkout, "dvc", "exp", "run", "--queue", "-S", "train.learning_rate=0.1,0.5")
+    shell(checkout, "dvc", "exp", "run", "--queue", "-S", "train.learning_rate=0.5,0.1", "-S", "train.iterations=3")
     shell(checkout, "dvc", "exp", "run", "--run-all")
     rows = shell(checkout, "gradsweep", "runs", "--format", "json").json
     assert sorted(row["learning_rate"] for row in rows) == [1e-5, 0.1, 0.5]
     assert "slow" in {run.data.tags["dvc.experiment"] for run in runs(checkout)}
     assert len(shell(checkout, "gradsweep", "predict", SAMPLE).frame) == 400
+
+    # A teammate's experiment on the same commit is in the same sweep, and is better.
+    store = MlflowClient(f"sqlite:///{checkout.as_posix()}/mlflow.db")
+    last = {path: path.read_bytes() for path in (checkout / ".gradsweep").glob("last-*")}
+    theirs = shell(checkout, "gradsweep", "run").out.split("Run ")[-1].split()[0]
+    store.set_tag(theirs, next(tag for tag in runs(checkout)[-1].data.tags if tag.startswith("sweep.")), "yes")
+    for path, content in last.items():
+        path.write_bytes(content)
+    assert f"Using run {rows[0]['run_id']}" in shell(checkout, "gradsweep", "promote").err
 
 
 def test_a_promoted_winner_is_reproduced_in_a_fresh_clone(checkout, tmp_path):
@@ -122,7 +133,7 @@ def test_a_new_project_trains_pushes_and_predicts_in_a_clone_and_reruns_after_an
     assert "Did you mean 'salary'?" in shell(tmp_path, "gradsweep", *init, "salry", status=2).err
     assert not project.exists()
     shell(tmp_path, "gradsweep", *init, "城市 [a]")
-    assert "overwrites nothing" in shell(tmp_path, "gradsweep", *init, "salary", status=2).err
+    assert "already has dvc.yaml" in shell(tmp_path, "gradsweep", *init, "salary", status=2).err
     assert repro(project) == STAGES
     assert repro(project) == ["configure"]
     expected = shell(project, "gradsweep", "predict", tmp_path / "薪資 2024.csv").out
@@ -140,3 +151,22 @@ def test_a_new_project_trains_pushes_and_predicts_in_a_clone_and_reruns_after_an
     shutil.copytree(ROOT / "pipeline", tmp_path / "upgraded")
     edit(tmp_path / "upgraded/gradsweep/__init__.py", '__version__ = "', '__version__ = "9')
     assert repro(project, env={"PYTHONPATH": str(tmp_path / "upgraded")}) == STAGES
+
+
+def test_a_project_made_by_the_first_release_reproduces_and_refuses_what_dvc_would_miss(tmp_path):
+    shell(tmp_path, "gradsweep", "init", ".")
+    with zipfile.ZipFile(Path(__file__).with_name("released_project.zip")) as released:
+        released.extractall(tmp_path)
+    edit(tmp_path / "params.yaml", "l2: auto", "l2: 0.25")  # by hand, before the upgrade
+    assert repro(tmp_path) == STAGES
+    assert metrics(tmp_path)["test_mse"] == approx(pipeline(SAMPLE, {"train.l2": 0.25}).metrics["test_mse"])
+
+    shutil.rmtree(tmp_path / "conf/sweep")
+    (tmp_path / "conf/data/salaries.yaml").unlink()
+    assert "7 converged" in shell(tmp_path, "gradsweep", "run", "sweep=l2", "data=salaries").out
+    edit(tmp_path / "conf/config.yaml", "data: default", "data: salaries")
+    assert "encode" in repro(tmp_path)
+
+    edit(tmp_path / "dvc.yaml", "params: [encode, scale,", "params: [encode.degree, scale,")
+    refusal = shell(tmp_path, "dvc", "repro", status=None).err
+    assert "dvc.yaml doesn't track encode.max_levels for the stage scale" in refusal

@@ -1,20 +1,16 @@
-"""The folder that a command works in: its configuration, its tables and what it last trained."""
+"""The folder that a command works in: its configuration and its tables."""
 
-import contextlib
 import difflib
-import json
 import os
 import tempfile
-import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from gradsweep.errors import InputError
+from gradsweep.files import write
+from gradsweep.fingerprint import PACKAGE
 from gradsweep.settings import SAMPLE, spell
 
-PACKAGE = Path(__file__).resolve().parent
 # A wheel carries the repository's conf/, dvc.yaml and sample; a checkout has them at its root.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 STATE = ".gradsweep"
@@ -25,21 +21,26 @@ MODEL_FILE = "models/model.json"
 @dataclass(frozen=True)
 class Project:
     root: Path
+    folder: Path = Path()  # where the command was given, from the root
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Project":
         """The nearest project at or above `start`, within one git repository; else `start` itself."""
         start = (start or Path.cwd()).resolve()
         for folder in [start, *start.parents]:
-            if (folder / STATE).is_dir() or _has_conf(folder):
-                return cls(folder)
+            if (folder / STATE).is_dir() or is_own_conf(folder / "conf"):
+                return cls(folder, start.relative_to(folder))
             if (folder / ".git").exists():
                 break
         return cls(start)
 
     @property
+    def has_conf(self) -> bool:
+        return is_own_conf(self.root / "conf")
+
+    @property
     def conf(self) -> Path:
-        return (self.root if _has_conf(self.root) else TEMPLATE) / "conf"
+        return (self.root if self.has_conf else TEMPLATE) / "conf"
 
     def table(self, path: str) -> Path:
         """Where `data.path` is: from the current folder, else from the project's."""
@@ -70,39 +71,8 @@ class Project:
             write(folder / ".gitignore", "*\n")
         return folder
 
-    def recall(self, kind: str) -> str | None:
-        """The `run` or `sweep` that was last trained or reused here, or which `kind` of the two came last."""
-        path = self.root / STATE / f"last-{kind}.json"
-        return json.loads(path.read_bytes()) if path.exists() else None
 
-    def remember(self, kind: str, name: str) -> None:
-        write(self.state() / f"last-{kind}.json", json.dumps(name))
-
-
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that is written whole or not at all."""
-    if path.exists() and not path.is_file():  # such as /dev/null
-        with path.open("wb") as file:
-            yield file
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write(path: Path, content: str | bytes) -> None:
-    """The same bytes on every platform."""
-    with replacing(path) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-
-
-def _has_conf(folder: Path) -> bool:
+def is_own_conf(conf: Path) -> bool:
     """Another Hydra application's conf/ is not ours."""
-    primary = folder / "conf" / "config.yaml"
+    primary = conf / "config.yaml"
     return primary.is_file() and b"gradsweep_schema" in primary.read_bytes()

@@ -7,15 +7,14 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 
-from gradsweep.project import write
-
 
 def read(path: Path) -> Any:
     return _yaml().load(path)
 
 
-def save(path: Path, document: Any) -> None:
-    write(path, dumped(document))
+def contents(conf: Path) -> dict[str, bytes]:
+    """Every file, by its path within conf/."""
+    return {path.relative_to(conf).as_posix(): path.read_bytes() for path in conf.rglob("*") if path.is_file()}
 
 
 def dumped(document: Any) -> bytes:

@@ -10,7 +10,7 @@ from gradsweep.errors import InputError
 from gradsweep.portable import cells
 from gradsweep.settings import Data
 from gradsweep.stages.load import load
-from gradsweep.stages.reading import files
+from gradsweep.tables import delimited, reader
 from support import ALL_ROWS, pipeline
 
 random = np.random.default_rng(0)
@@ -147,8 +147,8 @@ def test_a_bad_row_is_reported_with_its_line_and_the_setting_that_resolves_it(li
 
 
 def test_line_numbers_hold_across_blocks_blank_lines_and_breaks_in_cells(read, monkeypatch):
-    monkeypatch.setattr(files, "BLOCK_SIZE", 50)
-    monkeypatch.setattr(files, "SAMPLE_ROWS", 8)
+    monkeypatch.setattr(delimited, "BLOCK_SIZE", 50)
+    monkeypatch.setattr(reader, "SAMPLE_ROWS", 8)
     text = "\n".join([*LINES[:12], "", '2,"far\n\nnorth",500', *LINES[12:], "oops,north,1"])
     with pytest.raises(InputError, match="Line 36, column 'size'"):
         read(text)

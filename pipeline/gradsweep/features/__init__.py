@@ -1,0 +1,1 @@
+"""What the training rows teach about each column: its fill, its levels and its calendar."""

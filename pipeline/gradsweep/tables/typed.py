@@ -1,0 +1,152 @@
+"""A table's cells as typed columns, with a note of each decision that could have gone another way."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gradsweep.errors import InputError
+from gradsweep.portable import cells, dates
+from gradsweep.portable.column import Column
+from gradsweep.portable.preparation import Form
+from gradsweep.settings import Data, spell
+from gradsweep.tables import date_columns, placeholders, spellings
+from gradsweep.tables.column_types import ColumnTypes, explain
+from gradsweep.tables.names import resolve
+
+LISTED_MERGES = 30  # in one column
+PADDED_CLASSES = 20  # a target of more padded numbers than this holds amounts
+
+
+@dataclass
+class Typed:
+    columns: dict[str, Column] = field(default_factory=dict)  # a category's has every level
+    values: dict[str, Any] = field(default_factory=dict)
+    set_aside: dict[str, str] = field(default_factory=dict)  # column → why
+    decisions: dict[str, list[str]] = field(default_factory=dict)  # column → notes
+
+    def note(self, name: str, text: str) -> None:
+        self.decisions.setdefault(name, []).append(text)
+
+
+class _Typing:
+    """The user's word on each column comes first, and then its cells."""
+
+    def __init__(self, raw: pd.DataFrame, form: Form, data: Data, target: str, model: str) -> None:
+        self.raw, self.data, self.target, self.model = raw, data, target, model
+        self.categorical, self.numeric, self.verbatim = (
+            named(data, key, raw) for key in ("categorical", "numeric", "verbatim")
+        )
+        self.ordinal = {resolve(_position(name), raw, "data.ordinal"): levels for name, levels in data.ordinal}
+        self.types, self.typed = ColumnTypes(raw, form, data), Typed()
+
+    def add(self, name: str, column: Column) -> None:
+        raw, typed = self.raw[name], self.typed
+        if date_columns.is_ambiguous(column, raw):
+            typed.set_aside[name] = "dates that could be day-first or month-first; set data.day_first to use them"
+        elif column.kind == "category":
+            found = spellings.levels(raw, self.data.missing, name in self.verbatim, name == self.target)
+            typed.columns[name] = replace(column, levels=found.labels, verbatim=found.verbatim)
+            typed.values[name] = found.keys
+            self._note_spellings(name, found)
+        else:
+            typed.columns[name], typed.values[name] = column, self._read(column)
+            is_free = column.kind == "number" and name not in (self.target, *self.numeric)
+            if is_free and (form := date_columns.written_as_numbers(name, typed.values[name])):
+                values, unreadable = dates.days(pd.Series(typed.values[name]), None)
+                if not unreadable.any():
+                    typed.columns[name], typed.values[name] = Column(name, "date"), values
+                    typed.note(name, f"Read {name!r} as dates, from {form}. {self._to_keep_numbers([name])}")
+
+    def column(self, name: str) -> Column:
+        if name in self.ordinal:
+            levels = self.ordinal[name]
+            verbatim = name in self.verbatim or len({*map(cells.key, levels)}) < len(levels)
+            return Column(
+                name, "ordinal", levels={cells.key(each, verbatim): each for each in levels}, verbatim=verbatim
+            )
+        if name in self.categorical:
+            return Column(name, "category")
+        if name in self.numeric:
+            return Column(name, "number", self.types.decimal(name))
+        is_amount = name == self.target and (self.model == "linear" or self.raw[name].nunique() > PADDED_CLASSES)
+        if self.types.is_padded_code(name) and not is_amount:
+            self.typed.note(name, f"Read {name!r} as codes, since zeros pad them. {self._to_keep_numbers([name])}")
+            return Column(name, "category")
+        return self.types.column(name)
+
+    def blank_placeholders(self) -> None:
+        typed = self.typed
+        numbers = {n: typed.values[n] for n, c in typed.columns.items() if c.kind == "number"}
+        found = {n: values for n, values in placeholders.among_numbers(numbers).items() if n not in self.numeric}
+        counts: dict[float, dict[str, int]] = {}
+        for name, values in found.items():
+            for value in values:
+                counts.setdefault(value, {})[name] = self._blank(name, value)
+        for value, each in counts.items():
+            where = ", ".join(f"{name} {count:,}" for name, count in each.items())
+            note = f"Read {value:.10g} as a gap, since it is far off in several columns: {where}."
+            typed.note(self.target, f"{note} {self._to_keep_numbers(list(each))}")
+        for name in [name for name, column in typed.columns.items() if column.kind == "date"]:
+            if count := int(cells.matches(self.raw[name].astype("str").fillna(""), dates.NO_DATE).sum()):
+                typed.note(name, f"Read placeholders such as 9999-12-31 in {name!r} as gaps: {count:,}.")
+            for value in placeholders.among_dates(typed.values[name]):
+                date, count = np.datetime64(int(value), "D"), self._blank(name, value)
+                typed.note(name, f"Read {date} in {name!r} as a gap, since it is far from the other dates: {count:,}.")
+
+    def _blank(self, name: str, value: float) -> int:
+        column, is_gap = self.typed.columns[name], self.typed.values[name] == value
+        self.typed.columns[name] = replace(column, placeholders=[*column.placeholders, value])
+        self.typed.values[name] = np.where(is_gap, np.nan, self.typed.values[name])
+        return int(is_gap.sum())
+
+    def _read(self, column: Column) -> np.ndarray:
+        data = self.data
+        try:
+            return column.read(self.raw[column.name], data.missing)
+        except cells.UnreadableCell as error:
+            hint = (
+                f'Mend it, or if it means "missing", set {spell("data.missing", [*data.missing, error.cell.strip()])}.'
+            )
+            if column.kind != "ordinal":
+                holds = "classes" if column.name == self.target else "categories"
+                hint += (
+                    f" If the column holds {holds}, set {spell('data.categorical', [*data.categorical, column.name])}."
+                )
+            raise explain(error, f"{hint} To leave the row out, set 'data.skip_lines=[{error.row}]'.") from None
+
+    def _note_spellings(self, name: str, found: spellings.Levels) -> None:
+        if found.merges:
+            listed = "; ".join(" = ".join(map(repr, each)) for each in found.merges[:LISTED_MERGES])
+            more = f"; and {len(found.merges) - LISTED_MERGES:,} more" if found.merges[LISTED_MERGES:] else ""
+            apart = spell("data.verbatim", [*self.data.verbatim, name])
+            self.typed.note(name, f"Merged spellings in {name!r}: {listed}{more}. To keep them apart, set {apart}.")
+        elif found.verbatim and name not in self.verbatim:
+            self.typed.note(name, f"Kept letter case in {name!r}, since it seems to tell its levels apart.")
+
+    def _to_keep_numbers(self, names: list[str]) -> str:
+        return f"To keep the numbers, set {spell('data.numeric', [*self.data.numeric, *names])}."
+
+
+def type_columns(raw: pd.DataFrame, form: Form, data: Data, target: str, model: str) -> Typed:
+    """A dropped column is typed too, since a split may go by it, but it never stops a run."""
+    typing, dropped = _Typing(raw, form, data, target, model), named(data, "drop", raw)
+    for name in raw:
+        try:
+            typing.add(name, typing.column(name))
+        except InputError:
+            if name not in dropped:
+                raise
+            typing.add(name, Column(name, "category"))
+    typing.blank_placeholders()
+    return typing.typed
+
+
+def named(data: Data, key: str, raw: pd.DataFrame) -> list[str]:
+    """The columns that one of the settings lists."""
+    return [resolve(name, raw, f"data.{key}") for name in getattr(data, key)]
+
+
+def _position(name: str) -> str | int:
+    return int(name) if name.isdecimal() else name

@@ -1,0 +1,79 @@
+"""The first DVC stage: conf/ composed into params.yaml, and a fingerprint of each stage's code."""
+
+import os
+from pathlib import Path
+
+from gradsweep.errors import InputError
+from gradsweep.files import write
+from gradsweep.fingerprint import PACKAGE, fingerprint
+from gradsweep.settings import DEFAULTS, Settings, flatten, parse
+from gradsweep.workspace import conf_files
+from gradsweep.workspace.composition import LOCK, PARAMS, compose, read_settings
+from gradsweep.workspace.project import TEMPLATE
+
+CODE = Path("data/stages/code")
+MODULES = {
+    **{stage: f"stages.{stage}" for stage in ("load", "encode", "split", "scale")},
+    "train": "stages.placement",
+    "evaluate": "cli.stage",
+}
+
+
+def configure(root: Path) -> None:
+    """The latest edit wins, whether it was in conf/, in params.yaml or by `dvc exp run -S`."""
+    params, lock, composed = root / PARAMS, root / LOCK, composition(root / "conf")
+    is_experiment, before = "DVC_EXP_BASELINE_REV" in os.environ, _meaning(lock)
+    write(lock, composed)
+    if not params.exists() or not (is_experiment or before == _meaning(lock)):
+        write(params, composed)
+    tracked_settings(root)  # a mistake fails here, before any work
+
+    glue = [(PACKAGE / name).read_text(encoding="utf-8") for name in ("cli/stage.py", "workspace/stage_files.py")]
+    for stage, module in MODULES.items():
+        write(root / CODE / stage, fingerprint(module, also="".join(glue)) + "\n")
+
+
+def composition(conf: Path) -> bytes:
+    tree = compose(conf)
+    parse(tree)
+    return conf_files.dumped(tree)
+
+
+def tracked_settings(root: Path) -> Settings:
+    """Those in params.yaml. DVC would not notice a change to one that the project's dvc.yaml leaves out."""
+    settings, usual = read_settings(root / PARAMS), flatten(DEFAULTS)
+    changed = [key for key, value in flatten(settings).items() if value != usual[key]]
+    own = _stage_params(root)
+    for stage, needed in _stage_params(TEMPLATE).items():
+        for key in changed:
+            if _covers(needed, key) and not _covers(own.get(stage, needed), key):
+                raise InputError(
+                    f"dvc.yaml doesn't track {key} for the stage {stage}, so DVC would miss a change to it. "
+                    "Add it to that stage's params."
+                )
+    return settings
+
+
+def _meaning(lock: Path) -> Settings | None:
+    """A release with more settings composes other text from the same conf/, but means the same."""
+    try:
+        return read_settings(lock) if lock.exists() else None
+    except InputError:
+        return None
+
+
+def _stage_params(root: Path) -> dict[str, list[str]]:
+    """The keys of params.yaml that each stage depends on. An empty one stands for the whole file."""
+    stages = conf_files.read(root / "dvc.yaml").get("stages", {}) if (root / "dvc.yaml").exists() else {}
+    return {
+        name: [
+            key
+            for entry in stage.get("params", [])
+            for key in ([entry] if isinstance(entry, str) else entry.get(PARAMS, []) or [""] * (PARAMS in entry))
+        ]
+        for name, stage in stages.items()
+    }
+
+
+def _covers(tracked: list[str], key: str) -> bool:
+    return any(each in ("", key) or key.startswith(f"{each}.") for each in tracked)
