@@ -14,7 +14,7 @@ from support import ROOT
 
 def test_conf_and_params_hold_the_schemas_defaults():
     assert parse(compose(ROOT / "conf")) == DEFAULTS
-    assert (ROOT / "conf.lock").read_bytes() == (ROOT / "params.yaml").read_bytes() == composition(ROOT)
+    assert (ROOT / "conf.lock").read_bytes() == (ROOT / "params.yaml").read_bytes() == composition(ROOT / "conf")
 
 
 def test_every_setting_is_documented():
