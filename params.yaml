@@ -4,7 +4,7 @@ data:
   drop: []
   categorical: []
   numeric: []
-  verbatim: []
+  verbatim: auto
   ordinal: {}
   missing: []
   positive: null

@@ -3,7 +3,7 @@ target: null # a name, or a position from 0; null is the last column
 drop: []
 categorical: [] # numeric codes to treat as categories
 numeric: [] # columns to use as numbers, whatever they look like
-verbatim: [] # categories in which every spelling is a level of its own
+verbatim: auto # or the categories in which every spelling is a level of its own
 ordinal: {} # column: [its levels in order]
 missing: [] # more spellings of "missing", such as -200
 positive: null # the positive one of two classes

@@ -32,7 +32,9 @@ class Job:
     """A run that is planned."""
 
     settings: Settings
-    resolved: dict[str, Any]  # its dotted keys, with the target's name and the model that `auto` chose
+    resolved: dict[
+        str, Any
+    ]  # its dotted keys, with the target's name, and the model and optimizer where `auto` knows them
     identity: str
     name: str
 

@@ -6,7 +6,7 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ READING = (
     "sheet",
     "skip_lines",
 )  # the keys of data that load reads
+DESCENT = ("learning_rate", "iterations", "init")  # the keys of train that shape one
 
 ColumnName = str | int  # a name, or a position from 0
 
@@ -126,7 +127,7 @@ class Data:
     drop: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     categorical: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     numeric: tuple[ColumnName, ...] = _key((), _list(COLUMN))
-    verbatim: tuple[ColumnName, ...] = _key((), _list(COLUMN))
+    verbatim: str | tuple[ColumnName, ...] = _key("auto", AUTO, _list(COLUMN))
     ordinal: tuple[tuple[str, tuple[str, ...]], ...] = _key((), Rule("{column: [its levels in order]}", _ordinal))
     missing: tuple[str, ...] = _key((), _list(Rule("a word or number", _word)))
     positive: str | None = _key(None, NULL, WORD)
@@ -242,6 +243,20 @@ def update(settings: Settings, values: Mapping[str, Any]) -> Settings:
     top = changes.pop("")
     groups = {group: dataclasses.replace(getattr(settings, group), **new) for group, new in changes.items()}
     return dataclasses.replace(settings, **groups, **top)
+
+
+def chosen_optimizer(options: Train) -> str:
+    """Whoever gives a rate, a number of steps or a start wants to see them at work, so then `auto` is Nesterov."""
+    is_usual = all(getattr(options, key) == getattr(DEFAULTS.train, key) for key in DESCENT) and options.tolerance > 0
+    return "nesterov" if options.optimizer == "auto" and not is_usual else options.optimizer
+
+
+def as_given(runs: Sequence[Settings], given: Iterable[str]) -> list[Settings]:
+    """The same holds where one of the keys that were `given` has its default value, as in a sweep over it."""
+    is_given = any(key.lstrip("+").removeprefix("train.") in DESCENT for key in given)
+    if not is_given or all(chosen_optimizer(run.train) != "auto" for run in runs):
+        return list(runs)
+    return [update(run, {"train.optimizer": "nesterov"}) if run.train.optimizer == "auto" else run for run in runs]
 
 
 def dotted(tree: Mapping[str, Any]) -> dict[str, Any]:

@@ -50,6 +50,7 @@ def test_a_sweep_of_cupy_input_is_trained_and_measured_there(cupy, classes, monk
         monkeypatch.setattr(metrics, "_roc_auc", lambda scores, truth: auc(to_host(scores), to_host(truth)))
     monkeypatch.setattr(metrics, "FEW_ROWS", 0)
     x, y = problem(classes, rows=200)
+    y = y if classes else np.abs(y)  # which has an rmsle
     x[100:] = x[:100]  # ties in the ranking
     grid = {"l2": [0.01, 1], "threshold": "tuned" if classes == 2 else 0.5, **QUICK}
     grid["model"] = "logistic" if classes else "linear"

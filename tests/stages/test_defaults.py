@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score, root_mean_squared_log_error
 from gradsweep import grid_sweep
 from gradsweep.features import levels
 from gradsweep.stages import scale, thresholds
-from support import ALL_ROWS, SAMPLE, pipeline, shared
+from support import ALL_ROWS, SAMPLE, pipeline, shared, training_runs
 
 EXACT = {"train.optimizer": "exact"}
 
@@ -39,6 +39,15 @@ def test_auto_is_nesterov_where_that_is_quick_and_otherwise_ends_at_the_optimum(
 @pytest.mark.parametrize("given", [{"train.learning_rate": 0.01}, {"train.iterations": 50}, {"train.init": "normal"}])
 def test_auto_is_nesterov_where_a_rate_step_count_or_start_is_given(random, given):
     assert pipeline(collinear(random), given).fit.optimizer == "nesterov"
+
+
+def test_a_step_count_or_start_that_is_given_counts_even_at_its_default_value(random, cli, client):
+    collinear(random).to_csv("t.csv", index=False)
+    assert "steps of nesterov" in cli("run", "data.path=t.csv", "train.init=zeros").out
+    cli("run", "-m", "data.path=t.csv", "train.iterations=10,10000")
+    runs = training_runs(client())
+    assert [run.data.tags["optimizer"] for run in runs] == ["nesterov"] * 2
+    assert list(grid_sweep(collinear(random), "year_29", {"iterations": [10, 10_000]}).steps) == [10_000, 10]
 
 
 @pytest.mark.parametrize("optimizer", ["auto", "nesterov", "gd"])
@@ -140,7 +149,7 @@ def test_auc_is_averaged_over_the_classes_among_the_validation_rows(random, fold
 
 def test_a_metric_that_the_validation_rows_leave_undefined_ranks_by_their_cost(random, cli):
     pd.DataFrame(random.normal(size=(100, 30))).assign(y=np.arange(100) < 3).to_csv("t.csv", index=False)
-    assert "Best by validation_cost" in cli("run", "-m", "data.path=t.csv", "rank_by=roc_auc", "train.l2=0.0001,1").out
+    assert "Best by validation_cost" in cli("run", "data.path=t.csv", "-m", "rank_by=roc_auc", "train.l2=0.0001,1").out
 
 
 @pytest.mark.parametrize("folds", [0, 3])

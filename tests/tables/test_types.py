@@ -78,7 +78,7 @@ def test_a_placeholder_date_is_a_gap_and_is_counted(run, placeholder):
     cells[N // 2] = placeholder
     found = run({"day": cells, "y": np.arange(N)}, ALL_ROWS)
     assert found.metrics["train_r2"] > 0.999
-    assert notes(found).endswith(": 1.")
+    assert "gap: 1." in notes(found) or "gaps: 1." in notes(found)
     assert found.model.predict({"day": [placeholder, ""]}).prediction.nunique() == 1
 
 
@@ -122,6 +122,9 @@ def test_values_below_a_limit_are_words_among_numbers(run):
 def test_codes_that_differ_in_letter_case_are_different_levels(run, levels):
     found = run({"code": np.array(levels)[PICK], "y": 10 * PICK})
     assert list(found.model.predict({"code": levels}).prediction) == approx([0, 10, 20], abs=1e-3)
+    assert "To merge the spellings, set 'data.verbatim=[]'." in notes(found)
+    merged = run({"code": np.array(levels)[PICK], "x": X, "y": 10 * PICK}, {"data.verbatim": []})
+    assert len(merged.weights) < 4
 
 
 def test_every_merge_of_spellings_is_listed_and_can_be_undone(run):
@@ -142,10 +145,11 @@ def test_a_name_that_looks_like_a_gap_is_a_class(run, name):
 @pytest.mark.parametrize("value", [-200, -9999, 99999, 12345])
 def test_a_far_off_value_in_several_columns_is_a_gap(run, value):
     a, b = (np.where(np.arange(N) % step, values, value) for step, values in ((50, X), (30, NOISE)))
-    found = run({"a": a, "b": b, "y": X + NOISE}, ALL_ROWS)
+    flag = np.where(np.arange(N) % 100, PICK % 2, value)
+    found = run({"a": a, "b": b, "flag": flag, "y": X + NOISE}, ALL_ROWS)
     assert (found.weights["a"], found.weights["b"]) == approx((1, 1), abs=0.05)
-    assert f"Read {value} as a gap, since it is far off in several columns: a 6, b 10." in notes(found)
-    assert found.model.predict({"a": [value, None], "b": [0, 0]}).prediction.nunique() == 1
+    assert f"Read {value} as a gap, since it is far off in several columns: a 6, b 10, flag 3." in notes(found)
+    assert found.model.predict({"a": [value, None], "b": [0, 0], "flag": [0, 0]}).prediction.nunique() == 1
     assert not run({"a": a, "b": b, "y": X}, {"data.numeric": ["a", "b"]}).prepared.notes
 
 

@@ -14,7 +14,7 @@ from gradsweep.errors import InputError
 from gradsweep.portable.column import Column
 from gradsweep.portable.preparation import Preparation, Target
 from gradsweep.ranking import grouped, is_higher_better, metric_name
-from gradsweep.settings import DEFAULTS, RULES, Settings, update
+from gradsweep.settings import DEFAULTS, RULES, Settings, as_given, update
 from gradsweep.stages.encode import Encoded, encode
 from gradsweep.stages.load import from_frame
 from gradsweep.stages.scale import Moments, Part, Prepared, with_scaling
@@ -42,7 +42,7 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
     frame, target = _frame(X, y)
     base = update(DEFAULTS, {"data.path": "(in memory)", "data.target": target} | _dotted(fixed))
     base = replace(base, device="gpu") if is_on_gpu(X) and base.device in ("auto", "cpu") else base
-    runs = [update(base, _dotted(choice)) for choice in choices]
+    runs = as_given([update(base, _dotted(choice)) for choice in choices], [*axes, *fixed])
 
     project, table = Project.find(), from_frame(frame)
     if not is_on_gpu(X):

@@ -7,7 +7,7 @@ from gradsweep.cli.subject import meant_run
 from gradsweep.cli.terminal import say
 from gradsweep.cli.training import run_one
 from gradsweep.errors import MissingArtifact
-from gradsweep.settings import update
+from gradsweep.settings import as_given, update
 from gradsweep.stages.load import BUNDLED, digest
 from gradsweep.tracking import open_store
 from gradsweep.tracking.entries import logged_settings, restore
@@ -25,7 +25,7 @@ def main(options: argparse.Namespace) -> None:
         before, table_digest = logged_settings(run), None
     if options.all_rows:
         changes = {"split.test_size": 0, "split.validation_size": 0, "split.folds": 0} | changes
-    settings = update(before, changes)
+    (settings,) = as_given([update(before, changes)], changes)
     if "train.threshold" not in changes and not (settings.split.validation_size or settings.split.folds):
         settings = update(
             settings, {"train.threshold": run.metrics.get("threshold", 0.5)}

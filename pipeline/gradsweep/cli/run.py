@@ -12,7 +12,7 @@ from gradsweep.cli import overrides
 from gradsweep.cli.faults import reported
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError, TrainingError
-from gradsweep.settings import HIGHER_IS_BETTER, flatten, parse, text
+from gradsweep.settings import HIGHER_IS_BETTER, as_given, flatten, parse, text
 from gradsweep.workspace import composition
 from gradsweep.workspace.project import Project
 
@@ -28,7 +28,8 @@ def main(options: argparse.Namespace) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that faults reach our handler
     os.environ["GRADSWEEP_ROOT"] = str(project.root)  # for hydra.sweep.dir
     os.environ["GRADSWEEP_SWEEP"] = f"multirun-{uuid.uuid4().hex[:6]}"  # for another sweeper's jobs, in any process
-    sys.argv = ["gradsweep run", *options.arguments]
+    # Hydra takes no -m between two overrides.
+    sys.argv = ["gradsweep run", *sorted(options.arguments, key=lambda each: each not in ("-m", "--multirun"))]
     with composition.hydra_errors():
         hydra.main(str(project.conf), "config", version_base="1.3")(task)()
 
@@ -42,6 +43,7 @@ def task(config: Any) -> float:
 
     with reported(), composition.hydra_errors():  # here, or Hydra adds a line of its own
         settings, context = from_config(config), HydraConfig.get()
+        (settings,) = as_given([settings], (each.partition("=")[0] for each in context.overrides.task))
         from gradsweep.cli.training import run_one  # slow to import, so only once the settings are good
 
         sweep = os.environ.get("GRADSWEEP_SWEEP") if context.mode == RunMode.MULTIRUN else None

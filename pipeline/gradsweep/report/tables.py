@@ -35,7 +35,8 @@ def paragraph(text: str, kind: str = "") -> str:
 
 def metrics(run: Run, has_classes: bool) -> str:
     parts = [part for part in ("train", "validation", "test") if f"{part}_cost" in run.metrics]
-    names = (CLASS_METRICS if has_classes else REGRESSION_METRICS)[1:]
+    known = CLASS_METRICS if has_classes else REGRESSION_METRICS
+    names = [name for name in known[1:] if name != "rmsle" or "train_rmsle" in run.metrics]
     rows = [[part, *(number(run.metrics.get(f"{part}_{name}")) for name in names)] for part in parts]
     return table(["rows", *names], rows, "metrics") if parts else ""
 

@@ -1,5 +1,6 @@
 """A model applied to new rows, a block at a time, with a tally of what was unusual in them."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from gradsweep.errors import InputError
-from gradsweep.portable import cells
+from gradsweep.portable import cells, dates
 from gradsweep.portable.column import Column
 from gradsweep.portable.model import Model, logits
 from gradsweep.portable.preparation import Form, find
@@ -54,9 +55,11 @@ class Predictor:
         try:
             typed = preparation.read(raw)
         except cells.UnreadableCell as error:
-            hint = f"Mend it, or add --set {spell('data.missing', [*self.data.missing, error.cell.strip()])}."
-            if error.expected == "a date":
-                hint += " If its day and month could be swapped, add --set data.day_first=true or false."
+            if error.expected == "a date" and re.match(dates.DAY_OR_MONTH_FIRST, error.cell.strip()):
+                error.expected = "a date in the training table's form"
+                hint = "Say which comes first, with --set data.day_first=true or --set data.day_first=false."
+            else:
+                hint = f"Mend it, or add --set {spell('data.missing', [*self.data.missing, error.cell.strip()])}."
             raise explain(error, hint) from None
         for column in preparation.columns:
             self._tally(column, typed[column.name], raw[self.found[column.name]])

@@ -12,7 +12,7 @@ from gradsweep.core.loop import Progress, unwatched
 from gradsweep.core.objectives import Objective, from_rows
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
-from gradsweep.settings import CLASS_METRICS, DEFAULTS, REGRESSION_METRICS, Settings, Train
+from gradsweep.settings import CLASS_METRICS, REGRESSION_METRICS, Settings, Train, chosen_optimizer
 from gradsweep.stages import thresholds
 from gradsweep.stages.metrics import logits_of
 from gradsweep.stages.scale import Prepared
@@ -99,12 +99,5 @@ def objective(prepared: Prepared, settings: Settings, device: Device = CPU) -> O
 def to_core(options: Train, classes: int, rows: int) -> core.Setting:
     rate = None if isinstance(options.learning_rate, str) else options.learning_rate
     l2 = bool(classes) / rows if isinstance(options.l2, str) else options.l2
-    optimizer = "nesterov" if options.optimizer == "auto" and _shapes_the_descent(options) else options.optimizer
+    optimizer = chosen_optimizer(options)
     return core.Setting(optimizer, rate, l2, options.iterations, options.tolerance, options.init, options.seed)
-
-
-def _shapes_the_descent(options: Train) -> bool:
-    """Whoever gives a rate, a number of steps or a start wants to see them at work."""
-    usual = DEFAULTS.train
-    given = options.learning_rate, options.iterations, options.init
-    return given != (usual.learning_rate, usual.iterations, usual.init) or not options.tolerance

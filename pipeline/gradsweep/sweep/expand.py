@@ -15,7 +15,7 @@ from hydra.core.override_parser.types import Override, Transformer
 from omegaconf import DictConfig, OmegaConf
 
 from gradsweep.errors import InputError
-from gradsweep.settings import DEFAULTS, RULES, Settings, flatten, parse, update
+from gradsweep.settings import DEFAULTS, RULES, Settings, as_given, flatten, parse, update
 
 MAX_RUNS = 100_000
 
@@ -36,7 +36,7 @@ def expand(
         else:
             base = parse(tree)
             runs += [update(base, choice) for choice in plain]
-    return runs
+    return as_given(runs, (override.key_or_group for override in overrides))
 
 
 def as_overrides(overrides: Sequence[Override], trials: int, seed: int) -> list[list[str]]:

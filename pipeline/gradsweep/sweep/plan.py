@@ -11,7 +11,7 @@ import psutil
 from gradsweep.fingerprint import computing_code
 from gradsweep.ranking import grouped, varied
 from gradsweep.records import Job
-from gradsweep.settings import DEFAULTS, READING, Data, Settings, flatten, short, text
+from gradsweep.settings import DEFAULTS, READING, Data, Settings, chosen_optimizer, flatten, short, text
 from gradsweep.stages import train
 from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, load
@@ -73,6 +73,7 @@ def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str] = ()) 
     chosen = {
         "data.target": prepared.preparation.target.column.name,
         "model": "logistic" if prepared.classes else "linear",
+        "train.optimizer": chosen_optimizer(settings.train),
     }
     decisive = {key: value for key, value in (given | chosen).items() if key not in INCIDENTAL}
     identity = repr((prepared.digest, prepared.contest, computing_code(), decisive))

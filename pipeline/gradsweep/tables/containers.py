@@ -6,6 +6,7 @@ import io
 import lzma
 import re
 import zipfile
+import zlib
 from pathlib import Path, PurePosixPath
 
 import charset_normalizer
@@ -13,7 +14,7 @@ import charset_normalizer
 from gradsweep.errors import InputError
 
 ZIP, OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-COMPRESSED = {b"\x1f\x8b": gzip.decompress, b"BZh91AY&SY": bz2.decompress, b"\xfd7zXZ\0": lzma.decompress}
+COMPRESSED = {rb"\x1f\x8b": gzip.decompress, rb"BZh\d1AY&SY": bz2.decompress, rb"\xfd7zXZ\0": lzma.decompress}
 UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 LEGACY = ["cp1252", "cp950", "gb18030"]
 OTHER_FORMATS = {
@@ -31,7 +32,10 @@ def unpacked(path: Path) -> bytes:
     """The file's bytes, or those of the one file in it."""
     content = path.read_bytes()
     for magic, decompress in COMPRESSED.items():
-        content = decompress(content) if content.startswith(magic) else content
+        try:
+            content = decompress(content) if re.match(magic, content) else content
+        except (OSError, ValueError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"It is damaged or cut short: {error}") from None
     if content.startswith(ZIP) and zipfile.is_zipfile(io.BytesIO(content)):
         content = _only_member(zipfile.ZipFile(io.BytesIO(content))) or content
     for name, pattern in OTHER_FORMATS.items():

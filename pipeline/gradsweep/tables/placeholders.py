@@ -20,6 +20,7 @@ class _Extreme(NamedTuple):
     distance: float  # to the nearest of the others
     span: float  # of the others
     is_only_negative: bool
+    has_range: bool  # the others take more than two values
 
 
 def among_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
@@ -27,7 +28,7 @@ def among_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
     ends = {name: {np.fmin.reduce(values), np.fmax.reduce(values)} - {0.0, 1.0} for name, values in columns.items()}
     shared = {value for value, n in Counter(v for each in ends.values() for v in each).items() if n > 1}
     extremes = [(name, _extreme(columns[name], value)) for name in columns for value in ends[name] & shared]
-    witnesses = Counter(each.value for _, each in extremes if each and _is_far_off(each))
+    witnesses = Counter(each.value for _, each in extremes if each and each.has_range and _is_far_off(each))
     found: dict[str, list[float]] = {}
     for name, each in extremes:
         if each and witnesses[each.value] > 1 and (each.distance > each.span / 2 or each.is_only_negative):
@@ -47,13 +48,13 @@ def among_dates(days: np.ndarray) -> list[float]:
 
 
 def _extreme(values: np.ndarray, value: float) -> _Extreme | None:
-    """None where the other values are too few to have a range."""
+    """None where the other values are all the same."""
     others = values[(values != value) & ~np.isnan(values)]
     low, high = (others.min(), others.max()) if len(others) else (0, 0)
-    if not ((low < others) & (others < high)).any():
+    if low == high:
         return None
-    count = int(np.count_nonzero(values == value))
-    return _Extreme(float(value), count, max(low - value, value - high), high - low, bool(value < 0 <= low))
+    rows, has_range = int(np.count_nonzero(values == value)), bool(((low < others) & (others < high)).any())
+    return _Extreme(float(value), rows, max(low - value, value - high), high - low, bool(value < 0 <= low), has_range)
 
 
 def _is_far_off(each: _Extreme) -> bool:

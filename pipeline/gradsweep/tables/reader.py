@@ -1,11 +1,9 @@
 """Any table's file as blocks of cells, with the form that it turned out to have."""
 
-import lzma
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from gzip import BadGzipFile
 from pathlib import Path
 
 import pandas as pd
@@ -53,7 +51,7 @@ class Reader:
             raise InputError(str(error) if named else f"{self.path.name}: {error}") from None
         except (UnicodeError, LookupError) as error:
             raise InputError(f"{self.path.name} can't be decoded ({error}). Set data.encoding.") from None
-        except (EOFError, zlib.error, BadGzipFile, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
+        except (zlib.error, NotImplementedError, zipfile.BadZipFile, pa.ArrowException) as error:
             raise InputError(f"{self.path.name} is damaged or cut short: {error}") from None
 
     def _blocks(self) -> Iterator[pd.DataFrame]:

@@ -20,9 +20,9 @@ class Levels(NamedTuple):
     merges: list[list[str]]  # the spellings of each level that has several, commonest first
 
 
-def levels(raw: pd.Series, missing: Sequence[str], verbatim: bool = False, is_target: bool = False) -> Levels:
-    """Spellings that differ in letter case or the like are merged, unless the column seems to tell them apart."""
-    keys = cells.categories(raw, missing, verbatim)
+def levels(raw: pd.Series, missing: Sequence[str], verbatim: bool | None, is_target: bool) -> Levels:
+    """Spellings that differ in letter case or the like are merged, unless `verbatim`. None leaves that to the cells."""
+    keys = cells.categories(raw, missing, bool(verbatim))
     codes, spellings = pd.factorize(raw, use_na_sentinel=False)
     key_of = np.empty(len(spellings), int)
     key_of[codes] = keys.codes
@@ -32,11 +32,11 @@ def levels(raw: pd.Series, missing: Sequence[str], verbatim: bool = False, is_ta
         text = " ".join(str(spelling).split())
         counts[key][text] = counts[key].get(text, 0) + count
     merged = {key: each for key, each in counts.items() if key and len(each) > 1}
-    if any(_case_matters(key, each, is_target) for key, each in merged.items()):
-        return levels(raw, missing, verbatim=True)
+    if verbatim is None and any(_case_matters(key, each, is_target) for key, each in merged.items()):
+        return levels(raw, missing, True, is_target)
     labels = {key: _label(key, max(counts[key], key=counts[key].__getitem__)) for key in sorted(counts)}
     merges = [sorted(each, key=each.__getitem__, reverse=True) for each in merged.values()]
-    return Levels(keys, labels, verbatim, merges)
+    return Levels(keys, labels, bool(verbatim), merges)
 
 
 def _case_matters(key: str, counts: dict[str, int], is_target: bool) -> bool:

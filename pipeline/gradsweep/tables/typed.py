@@ -35,9 +35,9 @@ class _Typing:
 
     def __init__(self, raw: pd.DataFrame, form: Form, data: Data, target: str, model: str) -> None:
         self.raw, self.data, self.target, self.model = raw, data, target, model
-        self.categorical, self.numeric, self.verbatim = (
-            named(data, key, raw) for key in ("categorical", "numeric", "verbatim")
-        )
+        self.categorical, self.numeric = named(data, "categorical", raw), named(data, "numeric", raw)
+        self.verbatim = [] if data.verbatim == "auto" else named(data, "verbatim", raw)
+        self.levels: dict[str, spellings.Levels] = {}
         self.ordinal = {resolve(_position(name), raw, "data.ordinal"): levels for name, levels in data.ordinal}
         self.types, self.typed = ColumnTypes(raw, form, data), Typed()
 
@@ -46,10 +46,10 @@ class _Typing:
         if date_columns.is_ambiguous(column, raw):
             typed.set_aside[name] = "dates that could be day-first or month-first; set data.day_first to use them"
         elif column.kind == "category":
-            found = spellings.levels(raw, self.data.missing, name in self.verbatim, name == self.target)
+            verbatim = None if self.data.verbatim == "auto" else name in self.verbatim
+            found = self.levels[name] = spellings.levels(raw, self.data.missing, verbatim, name == self.target)
             typed.columns[name] = replace(column, levels=found.labels, verbatim=found.verbatim)
             typed.values[name] = found.keys
-            self._note_spellings(name, found)
         else:
             typed.columns[name], typed.values[name] = column, self._read(column)
             is_free = column.kind == "number" and name not in (self.target, *self.numeric)
@@ -88,12 +88,34 @@ class _Typing:
             where = ", ".join(f"{name} {count:,}" for name, count in each.items())
             note = f"Read {value:.10g} as a gap, since it is far off in several columns: {where}."
             typed.note(self.target, f"{note} {self._to_keep_numbers(list(each))}")
+
+    def settle_dates(self) -> None:
+        typed = self.typed
         for name in [name for name, column in typed.columns.items() if column.kind == "date"]:
-            if count := int(cells.matches(self.raw[name].astype("str").fillna(""), dates.NO_DATE).sum()):
+            text = self.raw[name].astype("str").fillna("")
+            if count := int(cells.matches(text, dates.NO_DATE).sum()):
                 typed.note(name, f"Read placeholders such as 9999-12-31 in {name!r} as gaps: {count:,}.")
-            for value in placeholders.among_dates(typed.values[name]):
+            for value in placeholders.among_dates(typed.values[name]) if name not in self.verbatim else ():
                 date, count = np.datetime64(int(value), "D"), self._blank(name, value)
-                typed.note(name, f"Read {date} in {name!r} as a gap, since it is far from the other dates: {count:,}.")
+                remedy = f"To keep it, set {self._as_verbatim(name)}."
+                typed.note(name, f"Read {date} in {name!r}, far from its other dates, as a gap: {count:,}. {remedy}")
+            if cells.matches(text, dates.SHORT_YEAR).any():
+                first = typed.columns[name].first_year
+                typed.note(
+                    name, f"Read two-digit years in {name!r} as {first} to {first + 99}. If not, write them in full."
+                )
+
+    def note_spellings(self) -> None:
+        for name, found in self.levels.items():
+            if found.merges:
+                listed = "; ".join(" = ".join(map(repr, each)) for each in found.merges[:LISTED_MERGES])
+                if unlisted := len(found.merges[LISTED_MERGES:]):
+                    listed += f"; and {unlisted:,} more"
+                remedy = f"To keep them apart, set {self._as_verbatim(name)}."
+                self.typed.note(name, f"Merged spellings in {name!r}: {listed}. {remedy}")
+            elif found.verbatim and name not in self.verbatim:
+                remedy = f"To merge the spellings, set {self._as_verbatim(name)}."
+                self.typed.note(name, f"Letter case seems to tell the levels of {name!r} apart. {remedy}")
 
     def _blank(self, name: str, value: float) -> int:
         column, is_gap = self.typed.columns[name], self.typed.values[name] == value
@@ -116,14 +138,10 @@ class _Typing:
                 )
             raise explain(error, f"{hint} To leave the row out, set 'data.skip_lines=[{error.row}]'.") from None
 
-    def _note_spellings(self, name: str, found: spellings.Levels) -> None:
-        if found.merges:
-            listed = "; ".join(" = ".join(map(repr, each)) for each in found.merges[:LISTED_MERGES])
-            more = f"; and {len(found.merges) - LISTED_MERGES:,} more" if found.merges[LISTED_MERGES:] else ""
-            apart = spell("data.verbatim", [*self.data.verbatim, name])
-            self.typed.note(name, f"Merged spellings in {name!r}: {listed}{more}. To keep them apart, set {apart}.")
-        elif found.verbatim and name not in self.verbatim:
-            self.typed.note(name, f"Kept letter case in {name!r}, since it seems to tell its levels apart.")
+    def _as_verbatim(self, name: str) -> str:
+        """The setting that turns this column's reading the other way, and leaves the others'."""
+        now = self.verbatim or [each for each, found in self.levels.items() if found.verbatim]
+        return spell("data.verbatim", [each for each in now if each != name] if name in now else [*now, name])
 
     def _to_keep_numbers(self, names: list[str]) -> str:
         return f"To keep the numbers, set {spell('data.numeric', [*self.data.numeric, *names])}."
@@ -140,6 +158,8 @@ def type_columns(raw: pd.DataFrame, form: Form, data: Data, target: str, model: 
                 raise
             typing.add(name, Column(name, "category"))
     typing.blank_placeholders()
+    typing.settle_dates()
+    typing.note_spellings()
     return typing.typed
 
 

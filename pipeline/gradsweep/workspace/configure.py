@@ -65,14 +65,14 @@ def _meaning(lock: Path) -> Settings | None:
 def _stage_params(root: Path) -> dict[str, list[str]]:
     """The keys of params.yaml that each stage depends on. An empty one stands for the whole file."""
     stages = conf_files.read(root / "dvc.yaml").get("stages", {}) if (root / "dvc.yaml").exists() else {}
-    return {
-        name: [
-            key
-            for entry in stage.get("params", [])
-            for key in ([entry] if isinstance(entry, str) else entry.get(PARAMS, []) or [""] * (PARAMS in entry))
-        ]
-        for name, stage in stages.items()
-    }
+    return {name: [key for entry in stage.get("params", []) for key in _keys(entry)] for name, stage in stages.items()}
+
+
+def _keys(entry: str | dict[str, list[str] | None]) -> list[str]:
+    """DVC takes a key of params.yaml, or a file's name with its keys, or with none for all of them."""
+    if isinstance(entry, str):
+        return [entry]
+    return (entry[PARAMS] or [""]) if PARAMS in entry else []
 
 
 def _covers(tracked: list[str], key: str) -> bool:

@@ -7,6 +7,8 @@ from gradsweep.tracking.client import Store
 from gradsweep.workspace import memory
 from gradsweep.workspace.project import Project
 
+_WHY_ABSENT = "It was deleted, or MLFLOW_TRACKING_URI has changed. Train again, or name a run with --run."
+
 
 def find_run(project: Project, store: Store, wanted: str | None) -> Run:
     """By ID, the start of one, a sweep's ID or a registered name; else this folder's last run, or last sweep's best."""
@@ -55,9 +57,6 @@ def find_sweep(
     ranked_by = [run.tags.get(RANK_BY) for run in sweeps if run.tags[SWEEP] == name]
     latest = {(run.experiment, run.tags.get(IDENTITY, run.id)): run for run in runs}  # tracking.resume=false repeats
     return name, rank(list(latest.values()), metric or next(iter(ranked_by), None))
-
-
-_WHY_ABSENT = "It was deleted, or MLFLOW_TRACKING_URI has changed. Train again, or name a run with --run."
 
 
 def _last(project: Project, store: Store) -> Run:

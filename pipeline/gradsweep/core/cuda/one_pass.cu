@@ -85,7 +85,8 @@ extern "C" __global__ __launch_bounds__(32 * WARPS, RESIDENT) void one_pass(
     double intercept[2] = {}, cost = 0;
     const int stride = gridDim.y * ROWS;
     auto start_fetching = [&](int buffer, int first) {
-        if (first < rows) fetch(shared.tiles[buffer], x + (size_t)first * features, labels + first, features, rows - first);
+        if (first >= rows) return;
+        fetch(shared.tiles[buffer], x + (size_t)first * features, labels + first, features, rows - first);
     };
     start_fetching(0, blockIdx.y * ROWS);
     for (int first = blockIdx.y * ROWS, buffer = 0; first < rows; first += stride, buffer ^= 1) {
@@ -109,7 +110,8 @@ extern "C" __global__ __launch_bounds__(32 * WARPS, RESIDENT) void one_pass(
 #pragma unroll
         for (int n = 0; n < EIGHTS; n++)
 #pragma unroll
-            for (int i = 0; i < 4; i++) shared.z[mine + i / 2 * 8][(half * EIGHTS + n) * 8 + (i % 2 ? odd : even)] = z[n][i];
+            for (int i = 0; i < 4; i++)
+                shared.z[mine + i / 2 * 8][(half * EIGHTS + n) * 8 + (i % 2 ? odd : even)] = z[n][i];
         __syncthreads();
 
         if (const int run = threadIdx.x / LANES; run < RUNS) {
@@ -126,7 +128,8 @@ extern "C" __global__ __launch_bounds__(32 * WARPS, RESIDENT) void one_pass(
 #pragma unroll
             for (int i = 0; i < ROWS / LANES; i++)
 #pragma unroll
-                for (int c = 0; c < OUTPUTS; c++) shared.z[run * OUTPUTS + c][i * LANES + threadIdx.x % LANES] = logits[i][c];
+                for (int c = 0; c < OUTPUTS; c++)
+                    shared.z[run * OUTPUTS + c][i * LANES + threadIdx.x % LANES] = logits[i][c];
             cost += of_tile.value();
         }
         __syncthreads();

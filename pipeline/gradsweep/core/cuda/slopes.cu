@@ -15,7 +15,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void slopes(
     weights += run * OUTPUTS * (lead + features);
 
     double cost = 0, intercept[OUTPUTS] = {};
-    for (int first = blockIdx.y * AT_ONCE * THREADS + threadIdx.x; first < rows; first += gridDim.y * AT_ONCE * THREADS) {
+    const int stride = gridDim.y * AT_ONCE * THREADS;
+    for (int first = blockIdx.y * AT_ONCE * THREADS + threadIdx.x; first < rows; first += stride) {
         T z[AT_ONCE][OUTPUTS];
         Cost of_these;
 #pragma unroll
