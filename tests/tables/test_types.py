@@ -82,6 +82,11 @@ def test_a_placeholder_date_is_a_gap_and_is_counted(run, placeholder):
     assert found.model.predict({"day": [placeholder, ""]}).prediction.nunique() == 1
 
 
+def test_placeholders_at_both_ends_are_gaps(run):
+    cells = ["1900-01-01", "4712-12-31", *DAYS.strftime("%Y-%m-%d")[2:]]
+    assert "2 gaps" in run({"day": cells, "y": np.arange(N)}, ALL_ROWS).prepared.treatment["day"]
+
+
 def test_calendar_features_follow_the_local_clock(run):
     times = pd.date_range("2024-01-01", periods=1500, freq="7h", tz="America/Los_Angeles")
     table = {"time": times, "y": 10.0 * (times.day_of_week > 4) + np.sin(2 * np.pi * times.hour / 24)}
@@ -136,7 +141,7 @@ def test_every_merge_of_spellings_is_listed_and_can_be_undone(run):
     assert len(run({"sex": np.resize(list("MmFf"), N), "y": X}).prepared.preparation.columns[0].levels) == 2
 
 
-@pytest.mark.parametrize("name", ["Nat", "NAT", "Nan"])
+@pytest.mark.parametrize("name", ["Nat", "NAT", "Nan", "Null"])
 def test_a_name_that_looks_like_a_gap_is_a_class(run, name):
     prepared = run({"x": X, "party": np.resize(["Green", "Lab", name, "NaN"], N)}).prepared
     assert (prepared.preparation.target.classes, sum(prepared.sizes.values())) == (["Green", "Lab", name], 225)

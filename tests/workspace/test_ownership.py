@@ -115,11 +115,18 @@ def test_an_interrupted_sweep_leaves_no_orphan_folders(cli, client, monkeypatch,
     with monkeypatch.context() as patch:
         patch.setattr(sqlite, "_insert", interrupt)
         if is_killed:
-            patch.setattr(sqlite, "_remove_orphans", lambda db, folder: None)
+            patch.setattr(sqlite.SqliteStore, "_remove_orphans", lambda *arguments: None)
         cli("run", "-m", "train.l2=0,1,2", status=130)
     assert len(orphans()) == (3 if is_killed else 0)
     cli("run", "-m", "train.l2=0,1,2")
     assert not orphans()
+
+
+def test_two_stores_in_one_folder_leave_each_others_files(cli, monkeypatch):
+    for name in ("one", "two"):
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{name}.db")
+        cli("run")
+    assert len(list(Path("mlruns/1").rglob("descent.npz"))) == 2
 
 
 def test_collecting_garbage_in_a_copy_leaves_the_originals_files(trained, client, tmp_path, tmp_path_factory):

@@ -1,6 +1,7 @@
 """`gradsweep report`: the interactive page of a run or a sweep."""
 
 import argparse
+import contextlib
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,13 @@ from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError
 from gradsweep.files import write
 from gradsweep.portable.model import Model
+from gradsweep.portable.preparation import Preparation
 from gradsweep.ranking import Board
 from gradsweep.records import SWEEP, Run
 from gradsweep.report.page import Rival, render
 from gradsweep.stages import diagnose
 from gradsweep.stages.evaluate import evaluate
-from gradsweep.stages.load import BUNDLED, digest, load
+from gradsweep.stages.load import BUNDLED, Table, digest, load
 from gradsweep.stages.scale import Prepared
 from gradsweep.sweep.plan import plan
 from gradsweep.sweep.showcase import drawn
@@ -96,20 +98,23 @@ def _rows(project: Project, stored: Stored, model: Model) -> Prepared | str:
         return f"The table {path} is no longer there"
     if project.table(path).is_dir() and stored.settings.engine == "ray":
         return "The table was read on a cluster"
-    (group,) = plan([replace(stored.settings, device="cpu", engine="local")], project)
-    prepared, preparation = group.prepared(), model.preparation
-    if prepared.preparation == preparation:
-        return prepared
-    # Another release trained it. Its own preparation holds, if that gives its score on these rows.
-    if prepared.classes == len(preparation.target.classes):
-        typed = preparation.read(load(project.table(path), stored.settings.data).cells)
-        parts = {
-            name: replace(part, x=preparation.matrix(typed.loc[part.lines])) for name, part in prepared.parts.items()
-        }
-        prepared = replace(prepared, preparation=preparation, parts=parts, folds=[])
-        if _has_the_scores(prepared, stored):
+    with contextlib.suppress(ValueError):  # this release may refuse what the run's release read
+        (group,) = plan([replace(stored.settings, device="cpu", engine="local")], project)
+        prepared = group.prepared()
+        if prepared.preparation == model.preparation:
             return prepared
+        if prepared.classes == len(model.preparation.target.classes):
+            prepared = _prepared_as(model.preparation, prepared, load(project.table(path), stored.settings.data))
+            if _has_the_scores(prepared, stored):
+                return prepared
     return "This release reads the table differently from the one that trained the run"
+
+
+def _prepared_as(preparation: Preparation, prepared: Prepared, table: Table) -> Prepared:
+    """The same rows under the run's own preparation, which another release made."""
+    typed = preparation.read(table.cells)
+    parts = {name: replace(part, x=preparation.matrix(typed.loc[part.lines])) for name, part in prepared.parts.items()}
+    return replace(prepared, preparation=preparation, parts=parts, folds=[])
 
 
 def _has_the_scores(prepared: Prepared, stored: Stored) -> bool:

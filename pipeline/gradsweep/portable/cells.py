@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 # Gaps in any column. The empty key stands for all of them.
 GAPS = ("", "?", "nan", "null", "n/a", "#n/a", "<na>", "nat", "\\n")
-NAMES = ("Nat", "nat", "NAT", "Nan")  # in a category these are words, unlike NaT and NaN
+NAMES = ("Nat", "nat", "NAT", "Nan", "Null")  # in a category these are words, unlike NaT and NaN
 # Gaps among numbers and dates, which elsewhere can be real categories.
 GAP_WORDS = ("na", "none", "-", "--", "–", "—", ".")
 

@@ -18,7 +18,7 @@ def upgraded(stored: Stored, steps: Mapping[int, Callable[[Stored], Stored]]) ->
 
 
 def _preparation_1(stored: Stored) -> Stored:
-    """Format 1 read an unseen level as the reference, times in UTC, and "Nat" and "Nan" as gaps."""
+    """Format 1 read an unseen level as the reference, times in UTC, and "Nat", "Nan" and "Null" as gaps."""
     columns, feature = [], 0
     for column in stored["columns"]:
         if column["kind"] == "category":
@@ -32,7 +32,12 @@ def _preparation_1(stored: Stored) -> Stored:
         columns.append(column | added)
         feature += width
     target = stored["target"] | {"floor": None}
-    return stored | {"columns": columns, "target": target, "form": {}, "missing": [*stored["missing"], "Nat", "Nan"]}
+    return stored | {
+        "columns": columns,
+        "target": target,
+        "form": {},
+        "missing": [*stored["missing"], "Nat", "Nan", "Null"],
+    }
 
 
 PREPARATION = {1: _preparation_1}

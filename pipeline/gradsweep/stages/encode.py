@@ -121,7 +121,7 @@ def _gap_labels(keys: pd.Categorical, numbers: pd.DataFrame) -> list[str]:
     """`NA` is no class if the table uses it for gaps among numbers, or it is the rarest label and under 5%."""
     counts = pd.Series(keys).value_counts().drop("")
     gaps, spelt = [], numbers.select_dtypes(exclude="number").astype("str")
-    for word in set(counts.index) & set(cells.GAP_WORDS) - {"none"}:
+    for word in set(counts.index) & {*cells.GAP_WORDS, "null"} - {"none"}:
         in_numbers = any((text.str.strip().str.lower() == word).any() for _, text in spelt.items())
         if len(counts) > 2 and (in_numbers or counts.min() == counts[word] < 0.05 * len(keys)):
             gaps.append(word)

@@ -24,7 +24,7 @@ OTHER_FORMATS = {
     "a Feather file": rb"ARROW1|FEA1",
     "an SQLite database": rb"SQLite format 3\0",
     "an ARFF file": rb"(\xef\xbb\xbf)?(\s*%[^\n]*\n)*\s*(?i:@relation)\s",
-    "a LIBSVM file": rb"[+-]?[\d.,]+( +qid:\d+)?([ \t]+\d+:[+-]?[\d.]+([eE][+-]?\d+)?)+[ \t]*\r?\n",
+    "a LIBSVM file": rb"[+-]?[\d.,]+( +qid:\d+)?([ \t]+\d+:[+-]?[\d.]+([eE][+-]?\d+)?)+[ \t]*(\r?\n|$)",
 }
 
 

@@ -38,13 +38,17 @@ def among_numbers(columns: Mapping[str, np.ndarray]) -> dict[str, list[float]]:
 
 def among_dates(days: np.ndarray) -> list[float]:
     """The first day of a system's calendar, or a year's last in the far future, where it is far from the rest."""
-    found, eras = [], np.array(ERAS, "datetime64[D]").astype(float)
-    for value in {np.fmin.reduce(days), np.fmax.reduce(days)}:
-        date = str(np.datetime64(int(np.nan_to_num(value)), "D"))
-        if value in eras or (date >= "2050" and date.endswith(("-12-31", "-01-01"))):
-            each = _extreme(days, value)
-            found += [each.value] if each and each.distance > max(3650, each.span / 2) else []
-    return sorted(found)
+    distinct = np.unique(days[~np.isnan(days)])
+    whole = distinct.astype("datetime64[D]")
+    turns_year = (whole + 1).astype("datetime64[Y]") != (whole - 1).astype("datetime64[Y]")
+    is_customary = np.isin(whole, np.array(ERAS, "datetime64[D]")) | (
+        turns_year & (whole >= np.datetime64("2049-12-31"))
+    )
+    others = distinct[~is_customary]
+    if len(others) < 2:
+        return []
+    margin = max(3650, np.ptp(others) / 2)
+    return distinct[is_customary & ((distinct < others[0] - margin) | (distinct > others[-1] + margin))].tolist()
 
 
 def _extreme(values: np.ndarray, value: float) -> _Extreme | None:

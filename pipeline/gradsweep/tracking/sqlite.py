@@ -5,6 +5,7 @@ They are not public API, so any schema but the tested one goes through the clien
 
 import contextlib
 import functools
+import glob
 import json
 import shlex
 import shutil
@@ -23,7 +24,6 @@ from gradsweep.tracking.client import Store, local_path
 from gradsweep.tracking.moves import follow_move
 
 TESTED_SCHEMA = "a8f7c2d654e9"
-UNFINISHED = ".unfinished.json"  # in an experiment's folder: the IDs of the last runs whose files were written
 
 
 class SqliteStore(Store):
@@ -66,6 +66,7 @@ class SqliteStore(Store):
         homes = {entry.run.experiment: self.experiment(entry.run.experiment) for entry in entries}
         if not self.is_familiar or not all(local_path(location) for _, location in homes.values()):
             return super().write(entries, resume)
+        journals = []
         try:
             with self._connect() as db:
                 db.execute("BEGIN IMMEDIATE")
@@ -76,26 +77,39 @@ class SqliteStore(Store):
                     for entry, identity in zip(mine, identities, strict=True):
                         entry.run = twins.get(identity, entry.run)
                     new = [entry for entry, identity in zip(mine, identities, strict=True) if identity not in twins]
-                    self._write_files(db, new, location)
+                    self._remove_orphans(db, location)
+                    journals.append(self._write_files(new, location))
                     _insert(db, experiment_id, new)
         except BaseException:
             with contextlib.suppress(Exception), self._connect() as db:
                 db.execute("BEGIN IMMEDIATE")
                 for _, location in homes.values():
-                    _remove_orphans(db, Path(str(local_path(location))))
+                    self._remove_orphans(db, location)
             raise
+        for journal in journals:
+            journal.unlink(missing_ok=True)
 
-    def _write_files(self, db: sqlite3.Connection, entries: list[Entry], location: str) -> None:
-        """Give the runs their IDs and files. The caller holds the database's lock, so no other writer is at work."""
-        folder, now = Path(str(local_path(location))), int(time.time() * 1000)
-        _remove_orphans(db, folder)
-        ids = sorted(uuid.uuid4().hex for _ in entries)  # in index order
-        write(folder / UNFINISHED, json.dumps(ids))
+    def _write_files(self, entries: list[Entry], location: str) -> Path:
+        """Give the runs their IDs and files. The journal that is returned lists them until their rows are committed."""
+        ids, now = sorted(uuid.uuid4().hex for _ in entries), int(time.time() * 1000)  # in index order
+        journal = Path(str(local_path(location)), f".{self.path.name}.{uuid.uuid4().hex}.unfinished")
+        write(journal, json.dumps(ids))
         for entry, run_id in zip(entries, ids, strict=True):
             run = entry.run
             run.id, run.start_time, run.artifact_uri = run_id, now, f"{location}/{run_id}/artifacts"
             run.tags["mlflow.runName"] = run.name
             self.put(run.artifact_uri, entry.files)
+        return journal
+
+    def _remove_orphans(self, db: sqlite3.Connection, location: str) -> None:
+        """The files of this store's runs whose rows were never committed. The caller holds the database's lock."""
+        folder = Path(str(local_path(location)))
+        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT run_uuid FROM runs)"
+        for journal in list(folder.glob(f".{glob.escape(self.path.name)}.{'?' * 32}.unfinished")):
+            with contextlib.suppress(FileNotFoundError):  # its writer has just finished
+                for (run_id,) in db.execute(query, (journal.read_text(encoding="utf-8"),)).fetchall():
+                    shutil.rmtree(folder / uuid.UUID(run_id).hex, ignore_errors=True)
+                journal.unlink()
 
     def files(self) -> list[Path]:
         return [*super().files(), *(Path(f"{self.path}{ending}") for ending in ("", "-journal", "-wal", "-shm"))]
@@ -168,14 +182,6 @@ class SqliteStore(Store):
 
 def _uri(path: Path) -> str:
     return "sqlite:///" + "".join(quote(mark) if mark in "%?" else mark for mark in path.as_posix())
-
-
-def _remove_orphans(db: sqlite3.Connection, folder: Path) -> None:
-    """The files of runs whose rows were never committed."""
-    if (folder / UNFINISHED).exists():
-        query = "SELECT value FROM json_each(?) WHERE value NOT IN (SELECT run_uuid FROM runs)"
-        for (run_id,) in db.execute(query, ((folder / UNFINISHED).read_text(encoding="utf-8"),)).fetchall():
-            shutil.rmtree(folder / uuid.UUID(run_id).hex, ignore_errors=True)
 
 
 def _read(db: sqlite3.Connection, ids: str, *values: Any) -> list[Run]:
