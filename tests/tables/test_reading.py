@@ -192,7 +192,7 @@ def test_settings_override_detection(read):
         (bytes(range(256)) * 9, "NUL byte|not a text"),
         (b"PAR1 and no more", "damaged"),
         (b"PK\x03\x04 and no more", "not a workbook"),
-        (gzip.compress(CLEAN.encode())[:90], "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:90], "cut short"),
     ],
 )
 def test_a_file_that_is_no_table_is_refused(content, message, read):
