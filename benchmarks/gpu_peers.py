@@ -79,12 +79,12 @@ def torch_compiled(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray
     def log_loss_step(w: Any, b: Any) -> Any:
         z = w @ rows.T + b
         if classes > 2:
-            log_p = z.view(-1, classes, len(y)).log_softmax(dim=1)
+            log_p = z.view(-1, classes, len(rows)).log_softmax(dim=1)
             truth = (target == torch.arange(classes, device="cuda")[:, None]).to(z.dtype)
             cost, error = -(log_p * truth).sum(dim=1).mean(dim=1), (log_p.exp() - truth).view(z.shape)
         else:
             cost, error = (torch.nn.functional.softplus(z) - target * z).mean(dim=1), z.sigmoid() - target
-        return w - rate / len(y) * (error @ rows), b - rate * error.mean(dim=1, keepdim=True), cost
+        return w - rate / len(rows) * (error @ rows), b - rate * error.mean(dim=1, keepdim=True), cost
 
     @torch.compile(dynamic=False)
     def gram_step(w: Any, gram: Any, moment: Any, square: Any) -> Any:
@@ -93,7 +93,7 @@ def torch_compiled(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray
 
     @torch.inference_mode()
     def log_loss() -> np.ndarray:
-        w, b = rows.new_zeros((len(rate), x.shape[1])), rows.new_zeros((len(rate), 1))
+        w, b = rows.new_zeros((len(rate), rows.shape[1])), rows.new_zeros((len(rate), 1))
         for _ in range(steps):
             w, b, cost = log_loss_step(w, b)
         return cost.cpu().numpy()
@@ -101,7 +101,7 @@ def torch_compiled(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray
     @torch.inference_mode()
     def least_squares() -> np.ndarray:
         inputs = torch.column_stack([torch.ones_like(target), rows])
-        sums = inputs.T @ inputs / len(y), target @ inputs / len(y), target @ target / len(y)
+        sums = inputs.T @ inputs / len(rows), target @ inputs / len(rows), target @ target / len(rows)
         w = rows.new_zeros((len(rate), inputs.shape[1]))
         for _ in range(steps):
             w, cost = gram_step(w, *sums)
