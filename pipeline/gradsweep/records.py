@@ -32,9 +32,7 @@ class Job:
     """A run that is planned."""
 
     settings: Settings
-    resolved: dict[
-        str, Any
-    ]  # its dotted keys, with the target's name, and the model and optimizer where `auto` knows them
+    resolved: dict[str, Any]  # its dotted keys, with the target's name, and what `auto` chose where that is known
     identity: str
     name: str
 

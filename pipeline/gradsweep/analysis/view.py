@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradsweep.analysis.landscape import Axis
-from gradsweep.portable.column import YEAR, Column
+from gradsweep.portable.column import DAY_2000, YEAR, Column
 from gradsweep.portable.preparation import Preparation
 from gradsweep.stages.scale import Prepared
 
@@ -74,7 +74,7 @@ def _features(preparation: Preparation, columns: list[Column], values: list[np.n
         if column.kind == "category":
             made = [each == level for level in range(1, len(column.names()) + 1)]
         elif column.kind == "date":
-            made = column.of_days((each - 2000) * YEAR + 10957)
+            made = column.of_days((each - 2000) * YEAR + DAY_2000)
         else:
             made = [each]
         x[:, np.flatnonzero([source == column.name for source in sources])] = np.transpose(made)

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
@@ -76,7 +77,7 @@ def _destination(output: str | None) -> Iterator[Callable[[pd.DataFrame, bool], 
     """A function that takes a block of rows, and whether it is the first."""
     with replacing(Path(output)) if output else contextlib.nullcontext(sys.stdout.buffer) as file:
         if not (output or "").lower().endswith(".parquet"):
-            yield lambda frame, is_first: write_block(file, frame, is_first)
+            yield functools.partial(write_block, file)
             return
         from pyarrow.parquet import ParquetWriter
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gradsweep.analysis.study import study
-from gradsweep.cli.subject import meant_run, restored
+from gradsweep.cli.subject import meant_run, restored, restored_descent
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError
 from gradsweep.files import write
@@ -42,7 +42,7 @@ def main(options: argparse.Namespace) -> None:
         raise InputError(f"--output {output} would overwrite a file that is no web page. Choose another file.")
     fit, rivals = stored.trained.fit, []
     for each in drawn(board) if board else ():
-        theirs = restored(project, store, each)[0]
+        theirs = restored_descent(project, store, each)
         rivals.append(Rival(each, theirs.trained.fit, theirs.preparation == stored.preparation))
     if fit.outcome == "diverged":
         notes.append(diagnose.divergence(fit, stored.settings, not model.preparation.target.classes))

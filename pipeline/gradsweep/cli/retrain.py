@@ -27,9 +27,8 @@ def main(options: argparse.Namespace) -> None:
         changes = {"split.test_size": 0, "split.validation_size": 0, "split.folds": 0} | changes
     (settings,) = as_given([update(before, changes)], changes)
     if "train.threshold" not in changes and not (settings.split.validation_size or settings.split.folds):
-        settings = update(
-            settings, {"train.threshold": run.metrics.get("threshold", 0.5)}
-        )  # no rows are left to tune on
+        # No rows are left to tune it on.
+        settings = update(settings, {"train.threshold": run.metrics.get("threshold", 0.5)})
     path = settings.data.path
     is_same_file = table_digest and "data.path" not in changes and not path.startswith(BUNDLED)
     if is_same_file and digest(project.table(path)) != table_digest:

@@ -20,17 +20,31 @@ def meant_run(project: Project, store: Store, wanted: str | None, usable: bool =
 
 
 def restored(project: Project, store: Store, run: Run) -> tuple[Stored, Model]:
-    """If the run's files are gone, it is trained again from its params, provided that gives the same run."""
-    try:
+    def read(run: Run) -> tuple[Stored, Model]:
         stored = restore(store, run)
         return stored, restore_model(store, run, stored)
-    except MissingArtifact:
-        from gradsweep.sweep.plan import plan
-        from gradsweep.sweep.runner import run_plan
 
-    (group,) = plan(
-        [update(logged_settings(run), {"tracking.resume": True, "tracking.experiment": run.experiment})], project
-    )
+    try:
+        return read(run)
+    except MissingArtifact:
+        return read(_rebuilt(project, store, run))
+
+
+def restored_descent(project: Project, store: Store, run: Run) -> Stored:
+    """Without the model, whose preparation is another file to fetch."""
+    try:
+        return restore(store, run)
+    except MissingArtifact:
+        return restore(store, _rebuilt(project, store, run))
+
+
+def _rebuilt(project: Project, store: Store, run: Run) -> Run:
+    """A run whose files are gone is trained again from its params, provided that gives the same run."""
+    from gradsweep.sweep.plan import plan
+    from gradsweep.sweep.runner import run_plan
+
+    settings = update(logged_settings(run), {"tracking.resume": True, "tracking.experiment": run.experiment})
+    (group,) = plan([settings], project)
     if group.jobs[0].identity != run.tags.get(IDENTITY):
         raise InputError(
             f"The files of run {run.id} are missing, and its table or gradsweep has changed, so they can't be rebuilt. "
@@ -38,5 +52,4 @@ def restored(project: Project, store: Store, run: Run) -> tuple[Stored, Model]:
         )
     say(f"The files of run {run.id} are missing, so they are rebuilt.")
     (rebuilt,) = run_plan([group], store, project.state(), context_tags(project.root)).runs
-    stored = restore(store, rebuilt)
-    return stored, restore_model(store, rebuilt, stored)
+    return rebuilt

@@ -49,7 +49,9 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
         run.model,
     )
     plain, treatment = learn(encoded, encoded.typed, encoded.y, run.encode, None, rows)
-    plain, trend_notes = trends.limited(plain, plain.unscaled(encoded.typed), encoded.y, run.encode.trend)
+    trend_notes: list[str] = []
+    if any(column.kind == "date" for column in plain.columns):  # nothing else needs the sample's matrix
+        plain, trend_notes = trends.limited(plain, plain.unscaled(encoded.typed), encoded.y, run.encode.trend)
 
     shared = ray.put(plain)
     moments = filter(None, gather([submit(_moments, block, shared, run) for block in raw]))

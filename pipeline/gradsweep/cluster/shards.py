@@ -106,10 +106,8 @@ def _sums(part: Part, target: Target, weights: np.ndarray, thresholds: np.ndarra
         z, classes = logits(run, part.x), len(target.classes)
         if not classes:
             predicted = target.restored(z[0])
-            error, logs = (
-                predicted - part.y,
-                metrics.squared_log_errors(predicted, part.y) if part.y.min() >= 0 else np.nan,
-            )
+            error = predicted - part.y
+            logs = metrics.squared_log_errors(predicted, part.y) if part.y.min() >= 0 else np.nan
             return error @ error, np.abs(error).sum(), logs
         log_p = log_probabilities(z)
         odds = z if classes == 2 else log_p - np.log1p(-np.exp(log_p) * (1 - 1e-15))

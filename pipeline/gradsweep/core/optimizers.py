@@ -105,8 +105,9 @@ def lbfgs(at: Point, memory: Memory, on: Landscape) -> tuple[Point, Memory]:
 
 def _first_memory(at: Point, on: Landscape) -> Memory:
     """A GPU starts with a full history of blank pairs, or each length would need kernels of its own."""
-    blank = _Pair(np.zeros_like(at.weights), np.zeros_like(at.weights), np.zeros_like(at.cost))
-    history = blank * LBFGS_PAIRS if is_on_gpu(at.weights) else ()
+    history: Memory = ()
+    if is_on_gpu(at.weights):
+        history = _Pair(np.zeros_like(at.weights), np.zeros_like(at.weights), np.zeros_like(at.cost)) * LBFGS_PAIRS
     return -on.precondition(at.gradient), np.ones_like(at.cost), *history
 
 

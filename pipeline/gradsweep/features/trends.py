@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gradsweep.features.numbers import FULL_YEAR
-from gradsweep.portable.column import TREND, YEAR
+from gradsweep.portable.column import DAY_2000, TREND, YEAR
 from gradsweep.portable.preparation import Preparation
 
 EARLIER = 2 / 3  # of the training rows, from which the trial forecasts the rest
@@ -21,7 +21,7 @@ def limited(preparation: Preparation, x: np.ndarray, y: np.ndarray, setting: str
         if column.kind != "date" or setting == "extend":
             continue
         feature = names.index(f"{column.name} ({TREND})")
-        first, last = (float(years) * YEAR + 10957 for years in (x[:, feature].min(), x[:, feature].max()))
+        first, last = (float(years) * YEAR + DAY_2000 for years in (x[:, feature].min(), x[:, feature].max()))
         if setting == "auto" and (last - first >= FULL_YEAR or _forecasts(x, _outputs(preparation, y), feature)):
             continue
         margin = max(1.0, MARGIN * (last - first))

@@ -12,9 +12,10 @@ from . import cells, dates
 
 YEAR = 365.2425
 TREND = "years since 2000"
+DAY_2000 = 10957  # since 1970
 
 CALENDAR: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    TREND: lambda days: (days - 10957) / YEAR,
+    TREND: lambda days: (days - DAY_2000) / YEAR,
     "year sine": lambda days: np.sin(2 * np.pi * days / YEAR),
     "year cosine": lambda days: np.cos(2 * np.pi * days / YEAR),
     "weekend": lambda days: (days + 3) % 7 >= 5,
@@ -61,10 +62,8 @@ class Column:
             unreadable = strict & (rank < 0) & ~keys.isin(["", *cells.GAP_WORDS])
             expected = "one of its levels in data.ordinal"
         elif self.kind == "date":
-            (values, unreadable), expected = (
-                dates.days(raw, self.day_first, missing, self.first_year, self.utc),
-                "a date",
-            )
+            values, unreadable = dates.days(raw, self.day_first, missing, self.first_year, self.utc)
+            expected = "a date"
         else:
             (values, unreadable), expected = cells.numbers(raw, self.decimal, missing), "a number"
             if not strict and unreadable.any():

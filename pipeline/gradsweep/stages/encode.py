@@ -132,11 +132,8 @@ def _class_order(labels: dict[str, str], positive: str | None, column: Column) -
     """Sorted, with the positive class second of two."""
     order = list(labels)
     if positive is None:
-        return (
-            order[::-1]
-            if len(order) == 2 and order[1].lower().replace("_", " ").split()[0] in NEGATIVE_WORDS
-            else order
-        )
+        is_negative_last = len(order) == 2 and order[1].lower().replace("_", " ").split()[0] in NEGATIVE_WORDS
+        return order[::-1] if is_negative_last else order
     wanted = cells.key(positive, column.verbatim)
     if len(order) != 2 or wanted not in order:
         raise InputError(

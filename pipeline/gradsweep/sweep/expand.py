@@ -71,11 +71,12 @@ def _choices(
         if not each.is_sweep_override():
             texts.append([each.input_line or f"{key}={each.get_value_element_as_str()}"])
             continue
-        options = _range(each) or [_plain(value) for value in each.sweep_iterator(Transformer.identity)]
+        fractional = _range(each)
+        options = fractional or [_plain(value) for value in each.sweep_iterator(Transformer.identity)]
         if set_plain and key in RULES and "{" not in repr(options):
             values[key] = options
         else:
-            texts.append([f"{key}={text}" for text in _range(each) or each.sweep_string_iterator()])
+            texts.append([f"{key}={text}" for text in fractional or each.sweep_string_iterator()])
     grid = [dict(zip(values, picked, strict=True)) for picked in itertools.product(*values.values())]
     draws = zip(*(_draws(key, each, trials, seed) for key, each in intervals.items()), strict=True)
     points = [dict(zip(intervals, drawn, strict=True)) for drawn in draws] or [{}]

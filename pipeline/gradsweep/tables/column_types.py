@@ -59,7 +59,7 @@ class ColumnTypes:
         if not doubtful or (is_safe and not self.proven):
             return "point"
         raise InputError(
-            f"Column {name!r} holds {doubtful[0]!r} on line {self.line(name, doubtful[0])}, which can be read "
+            f"Column {name!r} holds {doubtful[0]!r} on line {self._line(name, doubtful[0])}, which can be read "
             "with a decimal mark or a thousands separator. Set data.decimal=point or data.decimal=comma."
         )
 
@@ -72,7 +72,7 @@ class ColumnTypes:
             return False
         return 2 * len(pc.unique(text)) <= len(text) or bool(CODE_NAME.search(name))
 
-    def line(self, name: str, text: str) -> Any:
+    def _line(self, name: str, text: str) -> Any:
         return self.table[name].astype("str").str.contains(text, regex=False).idxmax()
 
     def _sample(self, column: pd.Series) -> pa.Array:
@@ -103,9 +103,8 @@ def _marks(text: pa.Array) -> set[str]:
 
 def _are_numbers(text: pa.Array, valid: pa.Array) -> bool:
     """Numbers with some stray words are numbers. Codes of many shapes, some all digits, are not."""
-    others = pc.replace_substring_regex(
-        text.filter(pc.invert(valid)), r"^([<>≤≥~≈]=?) ?[\d.,]+$", r"\1"
-    )  # <5 and <2 are one
+    # <5 and <2 are one word.
+    others = pc.replace_substring_regex(text.filter(pc.invert(valid)), r"^([<>≤≥~≈]=?) ?[\d.,]+$", r"\1")
     numbers, words = len(pc.unique(text.filter(valid))), len(pc.unique(others))
     share = valid.true_count / max(1, len(text))
     return share >= 0.9 or (words <= 5 and (share > 0.5 or numbers > 2 * words) and numbers > 0)

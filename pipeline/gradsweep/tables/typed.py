@@ -70,8 +70,7 @@ class _Typing:
             return Column(name, "category")
         if name in self.numeric:
             return Column(name, "number", self.types.decimal(name))
-        is_amount = name == self.target and (self.model == "linear" or self.raw[name].nunique() > PADDED_CLASSES)
-        if self.types.is_padded_code(name) and not is_amount:
+        if self.types.is_padded_code(name) and not self._is_amount(name):
             self.typed.note(name, f"Read {name!r} as codes, since zeros pad them. {self._to_keep_numbers([name])}")
             return Column(name, "category")
         return self.types.column(name)
@@ -116,6 +115,9 @@ class _Typing:
             elif found.verbatim and name not in self.verbatim:
                 remedy = f"To merge the spellings, set {self._as_verbatim(name)}."
                 self.typed.note(name, f"Letter case seems to tell the levels of {name!r} apart. {remedy}")
+
+    def _is_amount(self, name: str) -> bool:
+        return name == self.target and (self.model == "linear" or self.raw[name].nunique() > PADDED_CLASSES)
 
     def _blank(self, name: str, value: float) -> int:
         column, is_gap = self.typed.columns[name], self.typed.values[name] == value

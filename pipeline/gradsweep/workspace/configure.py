@@ -21,11 +21,12 @@ MODULES = {
 
 def configure(root: Path) -> None:
     """The latest edit wins, whether it was in conf/, in params.yaml or by `dvc exp run -S`."""
-    params, lock, composed = root / PARAMS, root / LOCK, composition(root / "conf")
-    is_experiment, before = "DVC_EXP_BASELINE_REV" in os.environ, _meaning(lock)
-    write(lock, composed)
-    if not params.exists() or not (is_experiment or before == _meaning(lock)):
+    params, lock, tree = root / PARAMS, root / LOCK, compose(root / "conf")
+    meant, composed = parse(tree), conf_files.dumped(tree)
+    is_unchanged = lock.exists() and (lock.read_bytes() == composed or _meaning(lock) == meant)
+    if not params.exists() or not (is_unchanged or "DVC_EXP_BASELINE_REV" in os.environ):
         write(params, composed)
+    write(lock, composed)  # last, so that an interruption can't leave params.yaml behind it
     tracked_settings(root)  # a mistake fails here, before any work
 
     glue = [(PACKAGE / name).read_text(encoding="utf-8") for name in ("cli/stage.py", "workspace/stage_files.py")]
@@ -57,7 +58,7 @@ def tracked_settings(root: Path) -> Settings:
 def _meaning(lock: Path) -> Settings | None:
     """A release with more settings composes other text from the same conf/, but means the same."""
     try:
-        return read_settings(lock) if lock.exists() else None
+        return read_settings(lock)
     except InputError:
         return None
 
