@@ -10,6 +10,7 @@ data:
   positive: null
   decimal: auto
   day_first: auto
+  first_year: auto
   check_totals: true
   separator: auto
   encoding: auto

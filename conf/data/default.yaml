@@ -16,4 +16,5 @@ header: auto # true, false, or its line number
 sheet: null
 skip_lines: []
 day_first: auto # true or false, for dates such as 01/02/2024
+first_year: auto # of the hundred that a two-digit year can mean
 check_totals: true

@@ -33,6 +33,7 @@ ColumnName = str | int  # a name, or a position from 0
 class Rule(NamedTuple):
     expected: str
     convert: Callable[[Any], Any]  # raises ValueError or TypeError
+    is_whole: bool = False  # the numbers that it takes are
 
 
 def _require(condition: object) -> None:
@@ -47,7 +48,7 @@ def _number(expected: str, allowed: Callable[[float], bool], kind: type = float)
         _require(kind(number) == number)
         return kind(number)
 
-    return Rule(expected, convert)
+    return Rule(expected, convert, kind is int)
 
 
 def _whole(low: int, high: int) -> Rule:
@@ -71,7 +72,7 @@ def _either(*rules: Rule) -> Rule:
                 continue
         return rules[-1].convert(value)
 
-    return Rule(" or ".join(rule.expected for rule in rules), convert)
+    return Rule(" or ".join(rule.expected for rule in rules), convert, any(rule.is_whole for rule in rules))
 
 
 def _list(item: Rule) -> Rule:
@@ -133,6 +134,7 @@ class Data:
     positive: str | None = _key(None, NULL, WORD)
     decimal: str = _key("auto", _choice("auto", "point", "comma"))
     day_first: bool | str = _key("auto", AUTO, FLAG)
+    first_year: int | str = _key("auto", AUTO, _whole(1000, 9000))
     check_totals: bool = _key(True, FLAG)
     separator: str = _key("auto", Rule("auto, comma, semicolon, tab, pipe, space, aligned or one character", _word))
     encoding: str = _key("auto", Rule("auto or an encoding's name", _word))

@@ -102,6 +102,13 @@ def test_two_digit_years_are_one_unbroken_range(run, first, form):
     assert found.metrics["test_r2"] == approx(1)
 
 
+def test_the_century_of_two_digit_years_can_be_told(run):
+    days = pd.date_range("1905-01-01", periods=N, freq="13D")
+    columns = {"born": days.strftime("%d/%m/%y"), "y": np.arange(N) + 40 * (days.day_of_week > 4)}
+    assert "If not, set data.first_year." in notes(run(columns))
+    assert run(columns, {"data.first_year": 1900}).metrics["test_r2"] == approx(1)
+
+
 @pytest.mark.parametrize("smallest", [500, 1000])
 def test_lists_of_answers_make_no_decimals_of_another_columns_thousands(run, smallest):
     size = random.integers(smallest, 3000, N)
@@ -139,6 +146,11 @@ def test_every_merge_of_spellings_is_listed_and_can_be_undone(run):
     )
     assert len(run(columns, {"data.verbatim": ["town"]}).prepared.preparation.columns[0].levels) == 5
     assert len(run({"sex": np.resize(list("MmFf"), N), "y": X}).prepared.preparation.columns[0].levels) == 2
+
+
+def test_no_merge_is_left_out_of_a_long_list(run):
+    towns = [f"{spelling}{i}" for i in range(40) for spelling in ("Town", "Town", "town")]
+    assert notes(run({"town": np.resize(towns, N), "x": NOISE, "y": X})).count(" = ") == 40
 
 
 @pytest.mark.parametrize("name", ["Nat", "NAT", "Nan", "Null"])

@@ -6,7 +6,9 @@ import sqlite3
 import threading
 import zipfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,8 +16,9 @@ import pytest
 from pytest import approx
 
 from gradsweep.records import redact
+from gradsweep.settings import update
 from gradsweep.tracking import sqlite
-from gradsweep.tracking.entries import unpack
+from gradsweep.tracking.entries import restore_model, unpack
 from support import SAMPLE, shell, training_runs
 
 SWEEP = "run", "-m", "data=wine", "train.learning_rate=0.1,1e30", "train.iterations=3,300"
@@ -151,3 +154,13 @@ def test_a_format_1_run_of_device_gpu_fused_opens():
     np.savez(packed, **arrays | {"about": np.bytes_(json.dumps(about).encode())})
     stored = unpack(packed.getvalue())
     assert (stored.settings.device, stored.trained.fit.optimizer) == ("gpu", about["settings"]["train"]["optimizer"])
+
+
+def test_a_format_1_run_keeps_the_encoding_and_separator_that_it_was_told():
+    with zipfile.ZipFile(Path(__file__).with_name("format_1.zip")) as archive:
+        stored = unpack(archive.read(next(name for name in archive.namelist() if name.endswith(".npz"))))
+        preparation = archive.read(next(name for name in archive.namelist() if "preparations/" in name and "." in name))
+    told = update(stored.settings, {"data.encoding": "cp1251", "data.separator": "pipe"})
+    store, run = SimpleNamespace(fetch=lambda *_: preparation), SimpleNamespace(artifact_uri="1/run/artifacts")
+    form = restore_model(store, run, replace(stored, settings=told, preparation="any")).preparation.form
+    assert (form.encoding, form.separator) == ("cp1251", "|")

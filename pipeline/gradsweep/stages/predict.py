@@ -33,6 +33,7 @@ class Predictor:
 
         def told(column: Column) -> Column:
             column = column if decimal == "auto" else replace(column, decimal=decimal)
+            column = replace(column, first_year=data.first_year) if isinstance(data.first_year, int) else column
             return replace(column, day_first=data.day_first) if isinstance(data.day_first, bool) else column
 
         preparation = replace(

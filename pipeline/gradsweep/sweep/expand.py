@@ -15,7 +15,7 @@ from hydra.core.override_parser.types import Override, Transformer
 from omegaconf import DictConfig, OmegaConf
 
 from gradsweep.errors import InputError
-from gradsweep.settings import DEFAULTS, RULES, Settings, as_given, flatten, parse, update
+from gradsweep.settings import RULES, Settings, as_given, parse, update
 
 MAX_RUNS = 100_000
 
@@ -116,7 +116,7 @@ def _draws(key: str, override: Override, trials: int, seed: int) -> Iterator[flo
     low, high, is_log = interval.start, interval.end, "log" in interval.tags
     if not (0 if is_log else -math.inf) < low < high < math.inf:
         raise InputError(f"{key}: an interval needs a start below its end{', and above 0 for log' * is_log}.")
-    is_whole = type(flatten(DEFAULTS).get(key)) is int or key == "encode.max_levels"
+    is_whole = key in RULES and RULES[key].is_whole
     stream = random.Random(f"{seed} {key}")
     for _ in range(trials):
         value = low * (high / low) ** stream.random() if is_log else stream.uniform(low, high)

@@ -39,7 +39,7 @@ class ColumnTypes:
         if name not in self.samples or name in self.marks:
             return Column(name, "number", self.decimal(name))
         if date_columns.are_dates(self.samples[name]):
-            return date_columns.column(name, self.table[name], self.data.day_first)
+            return date_columns.column(name, self.table[name], self.data)
         return Column(name, "category")
 
     def decimal(self, name: str) -> str:

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from gradsweep.portable import cells, dates
 from gradsweep.portable.column import Column
+from gradsweep.settings import Data
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = r"(0?[1-9]|[12]\d|3[01])"
@@ -45,13 +46,13 @@ def written_as_numbers(name: str, values: np.ndarray) -> str:
     return "YYYYMMDD" if not unreadable.any() and (is_named or np.ptp(days) > 31) else ""
 
 
-def column(name: str, raw: pd.Series, day_first: bool | str) -> Column:
+def column(name: str, raw: pd.Series, data: Data) -> Column:
     spellings = pc.unique(cells.words(raw).drop_null())
     return Column(
         name,
         "date",
-        day_first=day_first if isinstance(day_first, bool) else _day_first(spellings),
-        first_year=_first_year(spellings),
+        day_first=data.day_first if isinstance(data.day_first, bool) else _day_first(spellings),
+        first_year=data.first_year if isinstance(data.first_year, int) else _first_year(spellings),
     )
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
+from gradsweep.tables.dialect import Dialect, split_rows
 from gradsweep.tables.frames import from_columns, from_rows
-from gradsweep.tables.layout import Dialect, Layout, split_rows
+from gradsweep.tables.layout import Layout
 
 BLOCK_SIZE = 2**23  # characters
 QUOTED_LINES = 10_000  # that a cell may span at a block's end

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gradsweep.errors import InputError
-from gradsweep.tables.layout import Row
+from gradsweep.tables.rows import Row
 
 
 def from_rows(rows: Iterable[Row], names: list[str]) -> pd.DataFrame:

@@ -13,20 +13,19 @@ from gradsweep.errors import InputError
 from gradsweep.portable.preparation import Form
 from gradsweep.settings import Data
 from gradsweep.tables import containers, delimited, parquet
+from gradsweep.tables.dialect import SEPARATORS, Dialect, find_quote, find_separator, split_rows
 from gradsweep.tables.frames import from_rows, without_blank_rows
 from gradsweep.tables.json_rows import is_json, read_json
-from gradsweep.tables.layout import (
-    SEPARATORS,
-    Dialect,
-    Layout,
-    Row,
-    find_layout,
-    find_quote,
-    find_separator,
-    split_rows,
-)
+from gradsweep.tables.layout import Layout, find_layout
+from gradsweep.tables.rows import Row
 
 SAMPLE_ROWS = 400
+
+
+def told_form(data: Data) -> Form:
+    """As much of a file's form as the settings state."""
+    encoding, separator = ("" if each == "auto" else each for each in (data.encoding, data.separator))
+    return Form(encoding=encoding, separator=SEPARATORS.get(separator, separator))
 
 
 @dataclass

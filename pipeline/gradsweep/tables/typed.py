@@ -15,7 +15,6 @@ from gradsweep.tables import date_columns, placeholders, spellings
 from gradsweep.tables.column_types import ColumnTypes, explain
 from gradsweep.tables.names import resolve
 
-LISTED_MERGES = 30  # in one column
 PADDED_CLASSES = 20  # a target of more padded numbers than this holds amounts
 
 
@@ -98,18 +97,16 @@ class _Typing:
                 date, count = np.datetime64(int(value), "D"), self._blank(name, value)
                 remedy = f"To keep it, set {self._as_verbatim(name)}."
                 typed.note(name, f"Read {date} in {name!r}, far from its other dates, as a gap: {count:,}. {remedy}")
-            if cells.matches(text, dates.SHORT_YEAR).any():
+            if self.data.first_year == "auto" and cells.matches(text, dates.SHORT_YEAR).any():
                 first = typed.columns[name].first_year
                 typed.note(
-                    name, f"Read two-digit years in {name!r} as {first} to {first + 99}. If not, write them in full."
+                    name, f"Read two-digit years in {name!r} as {first} to {first + 99}. If not, set data.first_year."
                 )
 
     def note_spellings(self) -> None:
         for name, found in self.levels.items():
             if found.merges:
-                listed = "; ".join(" = ".join(map(repr, each)) for each in found.merges[:LISTED_MERGES])
-                if unlisted := len(found.merges[LISTED_MERGES:]):
-                    listed += f"; and {unlisted:,} more"
+                listed = "; ".join(" = ".join(map(repr, each)) for each in found.merges)
                 remedy = f"To keep them apart, set {self._as_verbatim(name)}."
                 self.typed.note(name, f"Merged spellings in {name!r}: {listed}. {remedy}")
             elif found.verbatim and name not in self.verbatim:

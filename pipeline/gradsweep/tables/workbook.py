@@ -8,7 +8,7 @@ import python_calamine
 
 from gradsweep.errors import InputError
 from gradsweep.settings import ColumnName, spell
-from gradsweep.tables.layout import Row
+from gradsweep.tables.rows import Row
 
 
 class Sheet(NamedTuple):

@@ -22,11 +22,12 @@ from gradsweep.core.fit import Fit
 from gradsweep.errors import InputError, MissingArtifact
 from gradsweep.portable import formats
 from gradsweep.portable.model import Model
-from gradsweep.portable.preparation import Preparation
+from gradsweep.portable.preparation import Form, Preparation
 from gradsweep.records import CONTEST, IDENTITY, PREPARATION, TABLE, WRITER, Dataset, Entry, Job, Run, redact
 from gradsweep.settings import DEFAULTS, RULES, Settings, parse, text, to_tree, update
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
+from gradsweep.tables.reader import told_form
 from gradsweep.tracking.client import Store
 
 DESCENT = "descent.npz"
@@ -96,6 +97,8 @@ def restore_model(store: Store, run: Run, stored: Stored) -> Model:
     if not stored.preparation:
         raise MissingArtifact(f"Run {run.id} has lost its tag {PREPARATION}.")
     preparation = Preparation.from_dict(json.loads(store.fetch(_experiment_folder(run), stored.preparation)))
+    if preparation.form == Form():  # format 1 kept what it was told of the file among the settings alone
+        preparation = dataclasses.replace(preparation, form=told_form(stored.settings.data))
     return Model(preparation, stored.trained.fit.weights, stored.trained.threshold)
 
 
