@@ -1,6 +1,8 @@
 data:
   path: data/raw/salaries.csv
   target: null
+  weight: null
+  exposure: null
   drop: []
   categorical: []
   numeric: []
@@ -41,9 +43,13 @@ train:
   init: zeros
   seed: 0
   intercept: true
+  l1: 0
   l2: auto
   class_weight: none
   threshold: 0.5
+  power: 1.5
+  delta: auto
+  quantile: 0.5
 tracking:
   experiment: gradsweep
   resume: true

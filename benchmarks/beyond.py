@@ -44,7 +44,7 @@ def _step(folder: str, cluster: dict[str, str]) -> list[list]:
         sharded.loss(weights)
         seconds, (cost, gradient) = best_of(lambda weights=weights: sharded.loss(weights), 2)
         moved = weights.nbytes + cost.nbytes + gradient.nbytes
-        found.append([f"{train.rows:,}", len(train.shards.parts), runs, 1000 * seconds, f"{moved:,}"])
+        found.append([f"{train.count:,}", len(train.parts), runs, 1000 * seconds, f"{moved:,}"])
     return found
 
 

@@ -19,9 +19,9 @@ import gpu_peers
 from gradsweep.core import fit as core
 from gradsweep.core.choice import Workload, choose
 from gradsweep.core.device import CPU, GPU
-from gradsweep.core.objectives import from_rows
+from gradsweep.core.hyperparameters import Hyperparameters
 from gradsweep.errors import InputError
-from measure import CLASSES, ROOT, alone, best_of, plain_steps, show, table
+from measure import CLASSES, ROOT, alone, best_of, objective_of, plain_steps, show, table
 
 ROWS = int(os.environ.get("BENCHMARK_ROWS", "1000000"))  # a few hundred make a rehearsal
 PRECISIONS = ("float64", "float32")
@@ -69,9 +69,9 @@ _table = functools.lru_cache(1)(table)
 def gradsweep(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int) -> Callable[[], np.ndarray]:
     rows = GPU.table(x, x.dtype.name)
     if classes:
-        return plain_steps(from_rows(rows, y, classes, precision=x.dtype.name, device=GPU), rates, steps)
-    settings, target = [core.Setting("gd", rate, 0.0, steps - 1, 0.0) for rate in rates], GPU.put(y)
-    return lambda: np.array([each.costs[-1] for each in core.fit(from_rows(rows, target, device=GPU), settings)])
+        return plain_steps(objective_of(rows, y, classes, device=GPU), rates, steps)
+    settings = [Hyperparameters("gd", rate, 0.0, steps - 1, 0.0) for rate in rates]
+    return lambda: np.array([each.costs[-1] for each in core.fit(objective_of(rows, y, 0, device=GPU), settings)])
 
 
 def _time(implementation: Any) -> list[Timing]:
@@ -134,16 +134,16 @@ def _fits(device: str, cache: str) -> list[float]:
     x, y = _table((ROWS, 128), "logistic")
     l2 = np.geomspace(1e-3, 1, 64)
     jobs = [
-        (ROWS // 25, [core.Setting()]),
-        (ROWS, [core.Setting("lbfgs", l2=l2[0])]),
-        (ROWS, [core.Setting("lbfgs", l2=each) for each in l2]),
-        (ROWS, [core.Setting(l2=each) for each in l2]),
+        (ROWS // 25, [Hyperparameters("nesterov")]),
+        (ROWS, [Hyperparameters("lbfgs", l2=l2[0])]),
+        (ROWS, [Hyperparameters("lbfgs", l2=each) for each in l2]),
+        (ROWS, [Hyperparameters("nesterov", l2=each) for each in l2]),
     ]
 
-    def fit(rows: int, settings: list[core.Setting]) -> None:
-        core.fit(from_rows(x[:rows], y[:rows], 2, device=choose(device, Workload())), settings)
+    def fit(rows: int, settings: list[Hyperparameters]) -> None:
+        core.fit(objective_of(x[:rows], y[:rows], 2, device=choose(device, Workload())), settings)
 
-    def seconds(job: tuple[int, list[core.Setting]]) -> float:
+    def seconds(job: tuple[int, list[Hyperparameters]]) -> float:
         start = time.perf_counter()
         fit(*job)
         return time.perf_counter() - start

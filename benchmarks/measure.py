@@ -12,16 +12,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from gradsweep.core.loop import Batch, descend
 from gradsweep.core.objectives import Objective
-from gradsweep.core.optimizers import gd
+
+from gradsweep.core.batch import Batch
+from gradsweep.core.design.dataset import Dataset
+from gradsweep.core.design.dense import Dense
+from gradsweep.core.device import CPU, Device
+from gradsweep.core.families import family_named
+from gradsweep.core.loop import descend
+from gradsweep.core.solvers.first_order import GradientDescent
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
 SHAPES = {"tall": (1_000_000, 20), "medium": (100_000, 32), "wide": (10_000, 1000), "tiny": (30, 4)}
 UNTUNED = {"250,000 x 7": (250_000, 7), "40,000 x 150": (40_000, 150), "3,000 x 55": (3000, 55)}
 REAL = {"adult": ("adult.data", None), "diamonds": ("diamonds.csv", "price")}
+ADULT_HOURS = 12  # the column that is adult's target for counts, amounts and quantiles
 CLASSES = {"linear": 0, "logistic": 2, "softmax": 10}
 
 
@@ -42,12 +48,17 @@ def real_tables() -> list[str]:
 def table(shape: str | tuple[int, int], loss: str) -> tuple[np.ndarray, np.ndarray]:
     """Standardised features and a target. Synthetic features are correlated, as real ones are."""
     if shape in REAL:
-        x, score = _real(str(shape))
+        x, score = _real(str(shape), loss)
     else:
         rows, features = (SHAPES | UNTUNED).get(shape, shape)
         random = np.random.default_rng(0)
         x = 0.8 * random.normal(size=(rows, features)) + 0.6 * random.normal(size=(rows, 1))
         score = x @ random.normal(size=features) * 2 / features**0.5 + random.logistic(size=rows)
+    if loss not in CLASSES:
+        if shape in REAL or loss == "quantile":
+            return x, score
+        mean = np.exp(1 + (score - score.mean()) / score.std() / 2)
+        return x, random.poisson(mean) * 1.0 if loss == "poisson" else random.gamma(2, mean / 2)
     if loss == "linear":
         return x, (score - score.mean()) / score.std()
     if len(np.unique(score)) == 2:
@@ -55,23 +66,31 @@ def table(shape: str | tuple[int, int], loss: str) -> tuple[np.ndarray, np.ndarr
     return x, np.argsort(np.argsort(score)) * CLASSES[loss] // len(score)  # equal classes
 
 
-def _real(name: str) -> tuple[np.ndarray, np.ndarray]:
+def _real(name: str, loss: str) -> tuple[np.ndarray, np.ndarray]:
     from gradsweep.settings import DEFAULTS, update
     from gradsweep.sweep.plan import plan
     from gradsweep.workspace.project import Project
 
     file, target = REAL[name]
+    target = ADULT_HOURS if name == "adult" and loss not in CLASSES else target
     chosen = {"data.path": str(SHARED / "data/real" / file), "data.target": target}
     (group,) = plan([update(DEFAULTS, chosen | {"split.test_size": 0, "split.validation_size": 0})], Project(ROOT))
     part = group.prepared().parts["train"]
     return np.ascontiguousarray(part.x), part.y
 
 
+def objective_of(x: Any, y: np.ndarray, loss: str | int, device: Device = CPU, **settings: Any) -> Objective:
+    """In x's precision. `loss` is a model's name, or the number of classes with 0 for least squares."""
+    model, classes = (loss, 2) if isinstance(loss, str) else ("logistic" if loss else "linear", loss)
+    rows = Dataset(Dense(x), y).on(device, x.dtype.name)
+    return Objective(rows, family_named(model).of(settings, classes), precision=x.dtype.name)
+
+
 def plain_steps(objective: Objective, rates: np.ndarray, steps: int) -> Callable[[], np.ndarray]:
     """A function that makes `steps` passes from zeros, as the peers do, and gives each rate's last cost."""
     zeros, each = np.zeros((len(rates), objective.parameters)), np.ones(len(rates), int)
-    batch = Batch(zeros, rates, 0.0 * each, (steps - 1) * each, -np.inf * each, zeros)
-    return lambda: np.array([trace.costs[-1] for trace in descend(objective, gd, batch)])
+    batch = Batch(zeros, rates, 0.0 * each, 0.0 * each, (steps - 1) * each, 0.0 * each)
+    return lambda: np.array([trace.costs[-1] for trace in descend(objective, GradientDescent(), batch)])
 
 
 def best_of(action: Callable[[], Any], seconds: float = 1.0) -> tuple[float, Any]:

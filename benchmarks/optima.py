@@ -16,8 +16,9 @@ from sklearn.preprocessing import StandardScaler
 
 import gradsweep
 from gradsweep.core import fit as core
-from gradsweep.core.objectives import from_rows
-from measure import CLASSES, Peak, alone, best_of, real_tables, show, table
+from gradsweep.core.hyperparameters import Hyperparameters
+from gradsweep.core.solvers.fastest import optimum
+from measure import CLASSES, Peak, alone, best_of, objective_of, real_tables, show, table
 
 GAP = 1e-7
 L2 = np.geomspace(1, 1e-5, 64)
@@ -29,8 +30,8 @@ def _weights(model: Any) -> np.ndarray:
 
 
 def our_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> Any:
-    settings = [core.Setting("lbfgs" if classes else "exact", l2=l2, tolerance=GAP) for l2 in L2]
-    return [each.weights for each in core.fit(from_rows(x, y, classes), settings)]
+    settings = [Hyperparameters("lbfgs" if classes else "exact", l2=l2, tolerance=GAP) for l2 in L2]
+    return [each.weights for each in core.fit(objective_of(x, y, classes), settings)]
 
 
 def sklearn_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float, solver: str = "lbfgs") -> Any:
@@ -67,16 +68,14 @@ def sklearn_fit(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) ->
 def _time(solve: Callable[..., Any], shape: str, loss: str) -> tuple[float, float, float]:
     warnings.simplefilter("ignore")
     (x, y), classes = table(shape, loss), CLASSES[loss]
-    objective = from_rows(x, y, classes)
+    objective = objective_of(x, y, classes)
     l2 = L2 if solve.__name__.endswith("path") else np.array([bool(classes) / len(y)])
-    lowest = core.optimum(objective, l2)[1]
+    lowest = optimum(objective, 0 * l2, l2)[1]
     solve(x[:300, :3], np.arange(len(y[:300])) % 2, min(classes, 2), 1e-3)  # imports
     for tolerance in 10.0 ** -np.arange(3, 11):
         with Peak() as peak:
             seconds, weights = best_of(lambda tolerance=tolerance: solve(x, y, classes, tolerance), 0.5)
-        gap = (
-            (core.cost(objective, core.to_parameters(np.array(weights), True), l2) - lowest) / objective.baseline
-        ).max()
+        gap = ((objective.cost(np.reshape(weights, (len(l2), -1)), 0 * l2, l2) - lowest) / objective.baseline).max()
         if gap <= GAP:
             break
     return seconds, max(0.0, gap), peak.mb

@@ -12,8 +12,8 @@ import numpy as np
 
 import peers
 from gradsweep.core import fit as core
-from gradsweep.core.objectives import from_rows
-from measure import CLASSES, SHAPES, UNTUNED, Peak, alone, best_of, plain_steps, real_tables, show, table
+from gradsweep.core.hyperparameters import Hyperparameters
+from measure import CLASSES, SHAPES, UNTUNED, Peak, alone, best_of, objective_of, plain_steps, real_tables, show, table
 
 FLOPS = 1e10  # that a case's steps should add up to, within 2 to 200 steps
 # A peer holds every logit, so past this many it must take a batch in equal pieces.
@@ -41,9 +41,9 @@ class Timing(NamedTuple):
 
 def gradsweep(x: np.ndarray, y: np.ndarray, classes: int, rates: np.ndarray, steps: int) -> Any:
     if not classes:
-        settings = [core.Setting("gd", rate, 0.0, 1000, 0.0) for rate in rates]
-        return lambda: np.array([each.costs[steps - 1] for each in core.fit(from_rows(x, y), settings)])
-    objective = from_rows(x, y, classes, precision=x.dtype.name)
+        settings = [Hyperparameters("gd", rate, 0.0, 1000, 0.0) for rate in rates]
+        return lambda: np.array([each.costs[steps - 1] for each in core.fit(objective_of(x, y, 0), settings)])
+    objective = objective_of(x, y, classes)
     objective.loss(np.zeros((1, objective.parameters)))  # loads the compiled kernel
     return plain_steps(objective, rates, steps)
 

@@ -12,7 +12,7 @@ defaults:
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
 
-model: auto # linear or logistic; auto is logistic for a text or two-valued target
+model: auto # linear, logistic, poisson, gamma, tweedie, huber or quantile; auto is one of the first two
 device: auto # cpu or gpu
 precision: float64 # or float32
 rank_by: cost # or any other metric, such as rmse or roc_auc

@@ -47,10 +47,12 @@ class Outcome(NamedTuple):
 
     @property
     def advice(self):
-        from gradsweep.stages.diagnose import advice
-        from gradsweep.stages.evaluate import baseline
+        from gradsweep.analysis.diagnose import advice
+        from gradsweep.analysis.yardsticks import baseline
 
-        return "\n".join(advice(self.prepared, self.settings, self.trained, self.metrics, baseline(self.prepared)))
+        return "\n".join(
+            advice(self.prepared, self.settings, self.trained, self.metrics, baseline(self.prepared, self.trained))
+        )
 
 
 def pipeline(table, *changes):
@@ -66,8 +68,8 @@ def pipeline(table, *changes):
         DEFAULTS, {"data.path": str(table) if is_file else "frame"} | {k: v for c in changes for k, v in c.items()}
     )
     groups = plan([settings], Project(ROOT), None if is_file else from_frame(table))
-    (((_, trained, metrics),),) = results(groups)
-    return Outcome(groups[0].prepared(), settings, trained, metrics)
+    (((job, trained, metrics),),) = results(groups)
+    return Outcome(groups[0].prepared(), job.resolved, trained, metrics)
 
 
 class Output(NamedTuple):

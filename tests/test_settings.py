@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from gradsweep.cli import overrides
 from gradsweep.errors import InputError
-from gradsweep.settings import DEFAULTS, RULES, flatten, parse, spell, to_tree, update
+from gradsweep.settings import DEFAULTS, RULES, as_override, flatten, parse, to_tree, update
 from gradsweep.workspace.composition import compose
 from gradsweep.workspace.configure import composition
 from support import ROOT
@@ -60,5 +60,5 @@ def test_settings_survive_being_stored_and_a_number_as_text_is_a_number():
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(st.text("ab1 ,[](){}'\"\\$=價-.", min_size=1, max_size=8).filter(lambda name: "${" not in name))
 def test_the_quoted_form_in_a_message_reads_back_as_the_name(name):
-    assert overrides.values(shlex.split(spell("data.target", name))) == {"data.target": name}
-    assert overrides.values(shlex.split(spell("data.drop", [name, 3]))) == {"data.drop": [name, 3]}
+    assert overrides.values(shlex.split(as_override("data.target", name))) == {"data.target": name}
+    assert overrides.values(shlex.split(as_override("data.drop", [name, 3]))) == {"data.drop": [name, 3]}

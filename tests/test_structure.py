@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from gradsweep.fingerprint import computing_code, fingerprint
+from gradsweep.fingerprint import STAGES, computing_code, fingerprint, sources
 from support import ROOT, shell
 
 PACKAGE = ROOT / "pipeline/gradsweep"
@@ -11,12 +11,13 @@ PACKAGE = ROOT / "pipeline/gradsweep"
 LAYERS = [
     ["core", "portable"],
     ["tables"],
-    ["features"],
+    ["features", "scoring"],
     ["stages"],
-    ["analysis"],
+    ["training"],
+    ["analysis", "cluster"],
     ["tracking", "report"],
     ["workspace"],
-    ["sweep", "cluster"],
+    ["sweep"],
     ["cli", "api"],
 ]
 ONLY_IN = {
@@ -43,7 +44,6 @@ def used_by(package):
 @pytest.mark.parametrize(("level", "package"), [(i, name) for i, layer in enumerate(LAYERS) for name in layer])
 def test_imports_point_one_way(level, package):
     forbidden = {name for layer in LAYERS[level:] for name in layer} - {package}
-    forbidden -= {"sweep", "cluster"} if package in ("sweep", "cluster") else set()  # an engine runs sweep's batches
     assert not {name.split(".")[1] for name in used_by(package) if name.startswith("gradsweep.")} & forbidden
     libraries = {name.partition(".")[0] for name in used_by(package)}
     assert not {library for library, homes in ONLY_IN.items() if package not in homes} & libraries
@@ -72,31 +72,39 @@ def test_the_python_interface_imports_no_mlflow_hydra_dvc_or_ray(tmp_path):
     assert not {"mlflow", "hydra", "omegaconf", "dvc", "ray"} & set(shell(tmp_path, "python", "-c", code).out.split())
 
 
-def test_a_fingerprint_covers_what_a_module_imports_and_no_more(monkeypatch):
-    def fingerprints():
-        fingerprint.cache_clear()
-        return [fingerprint(f"stages.{stage}") for stage in ("load", "scale", "train")]
+def test_the_hydra_plugin_does_not_import_the_command_line():
+    assert not [name for name in used_by("../hydra_plugins") if name.startswith("gradsweep.cli")]
 
-    before, read = fingerprints(), type(PACKAGE).read_text
-    for edited, changed in {
-        "cells.py": [1, 1, 1],
-        "totals.py": [0, 1, 1],
-        "cpu_kernel.py": [0, 0, 1],
-        "one_pass.cu": [0, 0, 1],
-        "page.py": [0, 0, 0],
-    }.items():
-        with monkeypatch.context() as patch:
-            patch.setattr(
-                type(PACKAGE), "read_text", lambda p, edited=edited, **k: read(p, **k) + "#" * (p.name == edited)
-            )
-            assert [a != b for a, b in zip(before, fingerprints(), strict=True)] == changed
-    fingerprint.cache_clear()
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_a_stages_fingerprint_covers_all_that_its_code_imports(stage):
+    covered = sources(stage)
+    assert PACKAGE / f"stages/{stage}.py" in covered
+    for path in covered:
+        names = imports(path) if path.suffix == ".py" and path.name != "__init__.py" else ()
+        for parts in (name.split(".")[1:] for name in names if name.startswith("gradsweep.")):
+            files = [
+                PACKAGE.joinpath(*each).with_suffix(".py") for each in (parts, parts[:-1], [*parts[:-1], "__init__"])
+            ]
+            assert next(file for file in files if file.exists()) in covered, (path, parts)
+
+
+@pytest.mark.parametrize(
+    ("edited", "first_changed"),
+    [("cells.py", 0), ("poisson.py", 1), ("levels.py", 3), ("one_pass.cu", 4), ("page.py", 5)],
+)
+def test_an_edit_changes_the_fingerprints_from_the_stage_that_uses_it(monkeypatch, edited, first_changed):
+    before, read = list(map(fingerprint, STAGES)), type(PACKAGE).read_text
+    monkeypatch.setattr(type(PACKAGE), "read_text", lambda p, **k: read(p, **k) + "#" * (p.name == edited))
+    assert [fingerprint(stage) != old for stage, old in zip(STAGES, before, strict=True)] == [
+        position >= first_changed for position in range(6)
+    ]
 
 
 def test_a_runs_identity_covers_all_the_code_that_computes_it(monkeypatch):
     read, seen = type(PACKAGE).read_text, set()
     monkeypatch.setattr(type(PACKAGE), "read_text", lambda path, **options: (seen.add(path), read(path, **options))[1])
     computing_code.__wrapped__()
-    packages = {name for layer in LAYERS[:4] for name in layer} | {"cluster"}
-    sources = {path for name in packages for path in (PACKAGE / name).rglob("*.*") if "__pycache__" not in path.parts}
-    assert sources | {PACKAGE / "settings.py", PACKAGE / "sweep/batches.py"} <= seen
+    packages = {name for layer in LAYERS[:5] for name in layer} | {"cluster"}
+    files = {path for name in packages for path in (PACKAGE / name).rglob("*.*") if "__pycache__" not in path.parts}
+    assert files | {PACKAGE / "settings.py", PACKAGE / "sweep/batches.py"} <= seen

@@ -1,5 +1,7 @@
 path: data/raw/salaries.csv # a synthetic sample
 target: null # a name, or a position from 0; null is the last column
+weight: null # a column of row weights
+exposure: null # a column of exposures, for poisson, gamma or tweedie
 drop: []
 categorical: [] # numeric codes to treat as categories
 numeric: [] # columns to use as numbers, whatever they look like

@@ -1,4 +1,4 @@
-"""Linear and logistic regression by gradient descent, a whole sweep in one batch."""
+"""Regression by gradient descent, a whole sweep in one batch."""
 
 import importlib
 from typing import Any

@@ -1,37 +1,42 @@
 """Runs in order of merit, within the groups that can be compared."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
+from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError
-from gradsweep.records import CONTEST, Run, member_tag
-from gradsweep.settings import HIGHER_IS_BETTER, RULES, text
+from gradsweep.records import LOSS, ROWS_DIGEST, Run, member_tag
+from gradsweep.settings import HIGHER_IS_BETTER, REGRESSION_METRICS, RULES, text
 
 T = TypeVar("T")
 
+FREE_OF_THE_LOSS = REGRESSION_METRICS[1:]
+
 
 @dataclass(frozen=True)
-class Board:
-    """Runs that share rows, target and loss, best first."""
+class Leaderboard:
+    """Runs whose metric means the same for each, best first."""
 
     runs: list[Run]
     metric: str
 
     @property
     def best(self) -> Run | None:
-        return self.runs[0] if self.runs[0].outcome != "diverged" else None
+        return self.runs[0] if self.runs[0].outcome != Outcome.DIVERGED else None
 
 
-def rank(runs: Sequence[Run], metric: str | None = None) -> list[Board]:
+def rank(runs: Sequence[Run], metric: str | None = None) -> list[Leaderboard]:
     """By `metric`, else each group's `rank_by`: on the validation rows, or the training rows if it has none."""
     boards = []
-    for group in _comparable(runs):
-        fits_logs = all(run.params["encode.log_target"] == "true" for run in group)
-        known = {key for run in group for key in run.metrics}
-        name = metric_name(known, metric or group[-1].params["rank_by"], fits_logs)
-        boards.append(Board(sorted(group, key=lambda run, name=name: _merit(run, name)), name))  # type: ignore[misc]
+    for group in _on_the_same_rows(runs):
+        wanted = metric or group[-1].params["rank_by"]
+        means_the_same = _metric_of(group, wanted).removesuffix("_std").partition("_")[2] in FREE_OF_THE_LOSS
+        for alike in [group] if means_the_same else losses(group):
+            name = _metric_of(alike, wanted)
+            boards.append(Leaderboard(sorted(alike, key=functools.partial(_merit, metric=name)), name))
     known = {key for run in runs for key in run.metrics}
     if metric and "train_cost" in known and not any(board.metric in known for board in boards):
         names = sorted(key for key in known if "/" not in key)
@@ -53,11 +58,12 @@ def sweep_page(sweep: str, metric: str) -> str:
 def metric_name(known: Iterable[str], wanted: str, fits_logs: bool = False) -> str:
     """A bare name such as `rmse` means the validation rows' if there are any, and never the test rows'.
 
-    Where those rows leave it undefined, it means their cost. For runs that all fit logs, the cost means `rmsle`.
+    Where those rows leave it undefined, it means their cost. For runs that all fit logs, the cost means `rmsle`,
+    unless they are quantiles, which that would misjudge.
     """
     known = set(known)
     part = "validation" if "validation_cost" in known else "train"
-    if wanted == "cost" and fits_logs and f"{part}_rmsle" in known:
+    if wanted == "cost" and fits_logs and f"{part}_rmsle" in known and f"{part}_coverage" not in known:
         return f"{part}_rmsle"
     if f"{part}_{wanted}" in known:
         return f"{part}_{wanted}"
@@ -82,16 +88,26 @@ def grouped(items: Iterable[T], key: Callable[[T], Any]) -> list[list[T]]:
     return list(groups.values())
 
 
-def _comparable(runs: Sequence[Run]) -> list[list[Run]]:
+def losses(runs: Sequence[Run]) -> list[list[Run]]:
+    """The runs that share each loss."""
+    return grouped(runs, lambda run: (run.params["model"], run.tags.get(LOSS)))
+
+
+def _metric_of(runs: Sequence[Run], wanted: str) -> str:
+    fits_logs = all(run.params["encode.log_target"] == "true" for run in runs)
+    return metric_name({key for run in runs for key in run.metrics}, wanted, fits_logs)
+
+
+def _on_the_same_rows(runs: Sequence[Run]) -> list[list[Run]]:
     """A run that has lost its tag goes with those that picked their rows by the same settings."""
-    if all(CONTEST in run.tags for run in runs):
-        return grouped(runs, lambda run: run.tags[CONTEST])
+    if all(ROWS_DIGEST in run.tags for run in runs):
+        return grouped(runs, lambda run: run.tags[ROWS_DIGEST])
 
     def rows(run: Run) -> str:
         return repr(sorted(item for item in run.params.items() if item[0].startswith(("data.", "split.", "model"))))
 
-    tagged = {rows(run): run.tags[CONTEST] for run in runs if CONTEST in run.tags}
-    return grouped(runs, lambda run: run.tags.get(CONTEST) or tagged.get(rows(run), rows(run)))
+    tagged = {rows(run): run.tags[ROWS_DIGEST] for run in runs if ROWS_DIGEST in run.tags}
+    return grouped(runs, lambda run: run.tags.get(ROWS_DIGEST) or tagged.get(rows(run), rows(run)))
 
 
 def _merit(run: Run, metric: str) -> tuple:
@@ -102,4 +118,4 @@ def _merit(run: Run, metric: str) -> tuple:
         return float("inf") if found is None else float(f"{-found if is_higher_better(name) else found:.10g}")
 
     cost = metric_name(run.metrics, "cost")
-    return run.outcome == "diverged", value(metric), value(cost), run.metrics.get("steps", 0), run.name
+    return run.outcome == Outcome.DIVERGED, value(metric), value(cost), run.metrics.get("steps", 0), run.name

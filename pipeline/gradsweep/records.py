@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from gradsweep.core.outcome import Outcome
 from gradsweep.settings import Settings
 
 IDENTITY = "gradsweep.identity"
-CONTEST = "gradsweep.contest"
+ROWS_DIGEST = "gradsweep.contest"  # runs that share it were scored on the same rows
+LOSS = "gradsweep.loss"  # the settings that shape it, if there are any
 PREPARATION = "gradsweep.preparation"
 MODEL = "gradsweep.model"  # these two are set once the artifacts are whole
 PLOTS = "gradsweep.plots"
@@ -32,7 +34,8 @@ class Job:
     """A run that is planned."""
 
     settings: Settings
-    resolved: dict[str, Any]  # its dotted keys, with the target's name, and what `auto` chose where that is known
+    resolved: Settings  # with numbers for what the rows decide
+    params: dict[str, Any]  # its dotted keys, with the target's name, and what `auto` chose where that is known
     identity: str
     name: str
 
@@ -70,7 +73,7 @@ class Entry:
 
     @property
     def status(self) -> str:
-        return "FAILED" if self.run.outcome == "diverged" else "FINISHED"
+        return "FAILED" if self.run.outcome == Outcome.DIVERGED else "FINISHED"
 
     def points(self) -> list[tuple[str, int, float]]:
         """Every metric's key, step and value."""

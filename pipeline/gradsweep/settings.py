@@ -10,21 +10,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from gradsweep.core.families import FAMILIES
+from gradsweep.core.hyperparameters import Hyperparameters
+from gradsweep.core.solvers import SOLVERS
 from gradsweep.errors import InputError
 
 SAMPLE = "data/raw/salaries.csv"
 REGRESSION_METRICS = ("cost", "mse", "rmse", "mae", "r2", "rmsle")
 CLASS_METRICS = ("cost", "log_loss", "accuracy", "precision", "recall", "f1", "roc_auc")
-HIGHER_IS_BETTER = ("r2", "accuracy", "precision", "recall", "f1", "roc_auc")
+LOSS_METRICS = ("deviance", "deviance_explained", "huber_loss", "pinball_loss")  # that only some models have
+HIGHER_IS_BETTER = ("r2", "accuracy", "precision", "recall", "f1", "roc_auc", "deviance_explained")
 
-READING = (
-    "path",
-    "separator",
-    "encoding",
-    "header",
-    "sheet",
-    "skip_lines",
-)  # the keys of data that load reads
+READING = ("path", "separator", "encoding", "header", "sheet", "skip_lines")  # the keys of data that load reads
 DESCENT = ("learning_rate", "iterations", "init")  # the keys of train that shape one
 
 ColumnName = str | int  # a name, or a position from 0
@@ -61,6 +58,15 @@ def _choice(*options: Any) -> Rule:
         return value
 
     return Rule(", ".join(text(option) for option in options), convert)
+
+
+def _registered(registry: Mapping[str, str]) -> Rule:
+    return Rule(", ".join(registry), lambda value: _choice(*registry).convert(value))
+
+
+def _percentage(value: Any) -> str:
+    _require(isinstance(value, str) and value.endswith("%"))
+    return f"{NON_NEGATIVE.convert(value[:-1]):g}%"
 
 
 def _either(*rules: Rule) -> Rule:
@@ -115,6 +121,9 @@ SEED = _whole(0, 2**32 - 1)
 FLAG = _choice(True, False)
 AUTO = _choice("auto")
 NULL = _choice(None)
+POSITIVE = _number("a number above 0", lambda n: n > 0)
+FRACTION = _number("a number between 0 and 1", lambda n: 0 < n < 1)
+USUAL = Hyperparameters()
 
 
 def _key(default: Any, *rules: Rule) -> Any:
@@ -125,6 +134,8 @@ def _key(default: Any, *rules: Rule) -> Any:
 class Data:
     path: str = _key(SAMPLE, Rule("a file's path", _word))
     target: ColumnName | None = _key(None, NULL, COLUMN)
+    weight: ColumnName | None = _key(None, NULL, COLUMN)
+    exposure: ColumnName | None = _key(None, NULL, COLUMN)
     drop: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     categorical: tuple[ColumnName, ...] = _key((), _list(COLUMN))
     numeric: tuple[ColumnName, ...] = _key((), _list(COLUMN))
@@ -170,16 +181,22 @@ class Scale:
 
 @dataclass(frozen=True)
 class Train:
-    optimizer: str = _key("auto", _choice("auto", "nesterov", "gd", "momentum", "adam", "lbfgs", "exact"))
-    learning_rate: float | str = _key("auto", AUTO, _number("a number above 0", lambda n: n > 0))
-    iterations: int = _key(10_000, _whole(0, 10_000_000))
-    tolerance: float = _key(1e-12, SHARE)
-    init: str | float | tuple[float, ...] = _key("zeros", _choice("zeros", "normal", "uniform"), WEIGHT, _list(WEIGHT))
-    seed: int = _key(0, SEED)
+    optimizer: str = _key(USUAL.optimizer, _registered(SOLVERS))
+    learning_rate: float | str = _key("auto", AUTO, POSITIVE)
+    iterations: int = _key(USUAL.iterations, _whole(0, 10_000_000))
+    tolerance: float = _key(USUAL.tolerance, SHARE)
+    init: str | float | tuple[float, ...] = _key(
+        USUAL.init, _choice("zeros", "normal", "uniform"), WEIGHT, _list(WEIGHT)
+    )
+    seed: int = _key(USUAL.seed, SEED)
     intercept: bool = _key(True, FLAG)
+    l1: float | str = _key(USUAL.l1, NON_NEGATIVE, Rule("a percentage such as 5%", _percentage))
     l2: float | str = _key("auto", AUTO, NON_NEGATIVE)
     class_weight: str = _key("none", _choice("none", "balanced"))
-    threshold: float | str = _key(0.5, _choice("tuned"), _number("a number between 0 and 1", lambda n: 0 < n < 1))
+    threshold: float | str = _key(0.5, _choice("tuned"), FRACTION)
+    power: float = _key(1.5, _number("a number from 1 to 2", lambda n: 1 <= n <= 2))
+    delta: float | str = _key("auto", AUTO, POSITIVE)
+    quantile: float = _key(0.5, FRACTION)
 
 
 @dataclass(frozen=True)
@@ -196,10 +213,10 @@ class Settings:
     scale: Scale = Scale()
     train: Train = Train()
     tracking: Tracking = Tracking()
-    model: str = _key("auto", _choice("auto", "linear", "logistic"))
+    model: str = _key("auto", AUTO, _registered(FAMILIES))
     device: str = _key("auto", _choice("auto", "cpu", "gpu"))
     precision: str = _key("float64", _choice("float64", "float32"))
-    rank_by: str = _key("cost", _choice(*dict.fromkeys(REGRESSION_METRICS + CLASS_METRICS)))
+    rank_by: str = _key("cost", _choice(*dict.fromkeys(REGRESSION_METRICS + LOSS_METRICS + CLASS_METRICS)))
     engine: str = _key("local", _choice("local", "ray"))
 
 
@@ -295,7 +312,7 @@ def short(key: str) -> str:
     return key.removeprefix("train.")
 
 
-def spell(key: str, value: Any) -> str:
+def as_override(key: str, value: Any) -> str:
     """An override as it must be typed, quoted for Hydra's grammar and for the shell."""
 
     def quoted(item: Any) -> str:

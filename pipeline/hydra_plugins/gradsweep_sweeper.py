@@ -4,6 +4,7 @@ Hydra imports this at every start, so it imports little.
 """
 
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from hydra.plugins.sweeper import Sweeper
-from hydra.types import HydraContext, TaskFunction
+from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
 from gradsweep.settings import DEFAULTS, to_tree
@@ -41,7 +42,7 @@ class BatchSweeper(Sweeper):
     def __init__(self, params: dict[str, Any] | None, trials: int, seed: int) -> None:
         self.params, self.trials, self.seed = params or {}, trials, seed
 
-    def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
+    def setup(self, *, hydra_context: HydraContext, task_function: Callable[..., Any], config: DictConfig) -> None:
         self.context, self.task, self.master = hydra_context, task_function, config
 
     def sweep(self, arguments: list[str]) -> Any:
@@ -52,9 +53,7 @@ class BatchSweeper(Sweeper):
         overrides = OverridesParser.create(config_loader=loader).parse_overrides(lines)
         if self.master.hydra.runtime.choices["hydra/launcher"] == "basic":
             runs = expand(overrides, lambda texts: loader.load_sweep_config(self.master, texts), self.trials, self.seed)
-            from gradsweep.cli.training import run_sweep
-
-            return run_sweep(runs)
+            return self.task(self.master, runs)  # gradsweep's task takes all the runs at once
         launcher = Plugins.instance().instantiate_launcher(self.context, self.task, self.master)
         return [job.return_value for job in launcher.launch(as_overrides(overrides, self.trials, self.seed), 0)]
 

@@ -5,16 +5,18 @@ import pandas as pd
 import pytest
 from pytest import approx
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from gradsweep import GradientDescentClassifier, GradientDescentRegressor, grid_sweep
 from gradsweep.errors import InputError, TrainingError
-from problems import problem
+from problems import problem, rows_for
 from support import SAMPLE, pipeline, training_runs
 
 
-@parametrize_with_checks([GradientDescentRegressor(), GradientDescentClassifier()])
+@parametrize_with_checks(
+    [GradientDescentRegressor(), GradientDescentRegressor(model="gamma", l2=0.1), GradientDescentClassifier()]
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -27,6 +29,49 @@ def test_the_defaults_fit_what_scikit_learns_do(classes):
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-5)
     np.testing.assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-6)
     assert len(ours.cost_history_) == ours.n_iter_ + 1
+
+
+def test_sample_weights_and_an_exposure_are_scikit_learns_rates_with_weights():
+    rows = rows_for("poisson", weighted=True)
+    years = np.exp(rows.offset)
+    ours = GradientDescentRegressor(model="poisson").fit(rows.x, rows.y, rows.weights, exposure=years)
+    theirs = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-12).fit(
+        rows.x, rows.y / years, rows.weights * years
+    )
+    np.testing.assert_allclose(ours.predict(rows.x, exposure=years), years * theirs.predict(rows.x), rtol=1e-6)
+    assert ours.score(rows.x, rows.y, exposure=years) == approx(theirs.score(rows.x, rows.y / years, years))
+    with pytest.raises(InputError, match="For rates, pass exposure=1"):
+        ours.predict(rows.x)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {0: 3}])
+def test_class_weights_are_scikit_learns(class_weight):
+    rows = rows_for("softmax", weighted=True)
+    ours = GradientDescentClassifier(class_weight=class_weight).fit(rows.x, rows.y, rows.weights)
+    theirs = LogisticRegression(class_weight=class_weight, tol=1e-10, max_iter=1000).fit(rows.x, rows.y, rows.weights)
+    np.testing.assert_allclose(ours.predict_proba(rows.x), theirs.predict_proba(rows.x), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "given", "message"),
+    [
+        ({"model": "gamma"}, {}, "needs numbers above 0"),
+        ({"model": "logistic"}, {}, "is for GradientDescentClassifier"),
+        ({"optimizer": "exact", "l1": 1}, {}, "no formula for train.l1"),
+        ({}, {"exposure": 1}, "needs a model with a log link"),
+        ({}, {"sample_weight": -np.ones(700)}, "sample_weight must be 700 finite numbers from 0 up"),
+    ],
+)
+def test_what_a_model_cannot_take_is_refused(parameters, given, message):
+    with pytest.raises(InputError, match=message):
+        GradientDescentRegressor(**parameters).fit(*problem(0), **given)
+
+
+def test_a_grid_can_sweep_the_model():
+    rows = rows_for("poisson")
+    runs = grid_sweep(rows.x, rows.y, {"model": ["linear", "poisson"], "l1": [0, "50%"]}, rank_by="rmse")
+    assert (set(runs.group), sorted(runs.family)) == ({1}, ["linear"] * 2 + ["poisson"] * 2)
+    assert runs.validation_rmse.is_monotonic_increasing and len(runs.model[0].predict(rows.x)) == 300
 
 
 def test_a_learning_rate_is_used_and_failures_are_told():

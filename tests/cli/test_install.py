@@ -71,7 +71,9 @@ def test_the_tutorial_goes_from_a_csv_to_a_served_model(tmp_path):
         assert shell(folder, *request).json["predictions"] == [{"prediction": pytest.approx(predicted)}]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/sweeps.md", "docs/models.md", "docs/report.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/sweeps.md", "docs/models.md", "docs/families.md", "docs/report.md"]
+)
 def test_the_documented_commands_run(page, cli):
     shutil.copy(SAMPLE, "new.csv")
     lines = [

@@ -13,7 +13,7 @@ import pytest
 from pytest import approx
 
 import servers
-from problems import problem
+from problems import problem, rows_for
 from support import BIN, environment, shell
 
 pytest.importorskip("ray")
@@ -70,6 +70,29 @@ def test_many_runs_equal_the_local_engines(cluster, tmp_path):
 def test_many_rows_equal_the_local_engines(cluster, tmp_path):
     grid = write_shards(tmp_path / "table"), "split=all_rows", "data.target=amount,high,kind", "train.l2=0,0.1", *FIXED
     assert_same(sweep(tmp_path / "ray", *grid, "engine=ray", env=cluster[0]), sweep(tmp_path / "local", *grid))
+
+
+def test_every_family_on_shards_equals_the_local_engines_with_weights_an_exposure_and_l1(cluster, tmp_path):
+    rows = rows_for("gamma", 3000, weighted=True)
+    table = pd.DataFrame(rows.x).add_prefix("x").assign(w=rows.weights - 1, years=np.exp(rows.offset), y=rows.y)
+    (tmp_path / "table").mkdir()
+    for i in range(2):
+        table.iloc[1500 * i : 1500 * (i + 1)].to_parquet(tmp_path / f"table/{i}.parquet", index=False)
+    common = (
+        f"data.path='{tmp_path / 'table'}'",
+        "split=all_rows",
+        "data.weight=w",
+        "train.l1=0.01",
+        "train.iterations=3",
+    )
+    for i, grid in enumerate(
+        [
+            ("model=poisson,gamma,tweedie", "data.exposure=years", "train.optimizer=gd,newton"),
+            ("model=huber,quantile", "train.delta=1", "train.optimizer=gd"),
+        ]
+    ):
+        found = sweep(tmp_path / f"ray{i}", *common, *grid, "engine=ray", env=cluster[0])
+        assert_same(found, sweep(tmp_path / f"local{i}", *common, *grid))
 
 
 def test_a_partitioned_folder_has_the_local_engines_rows_and_columns(cluster, tmp_path):

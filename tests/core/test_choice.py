@@ -5,8 +5,9 @@ import pytest
 from gradsweep.core import choice
 from gradsweep.core.choice import Workload, attempt, choose
 from gradsweep.core.device import CPU, GPU
-from gradsweep.core.fit import Setting
+from gradsweep.core.hyperparameters import Hyperparameters
 from gradsweep.errors import InputError, TrainingError
+from problems import family
 
 HUGE = Workload(multiply_adds=1e18)
 
@@ -42,14 +43,17 @@ def test_a_gpu_without_cupy_is_pointed_out_with_the_command_for_its_driver(machi
 )
 def test_auto_takes_the_gpu_only_for_a_job_that_repays_starting_it(machine, rows, classes, runs, expected):
     machine(driver=12, cupy=True)
-    device = choose("auto", Workload.of(rows, 128, classes, [Setting()] * runs))
+    device = choose(
+        "auto",
+        Workload.of(rows, 128, family("logistic" if classes else "linear"), [Hyperparameters("nesterov")] * runs),
+    )
     assert device.name == expected
     assert ("device=gpu" in device.note) == (expected == "cpu")
 
 
 def test_a_gpu_that_is_already_started_takes_smaller_jobs(machine):
     machine(driver=12, cupy=True)
-    job = Workload.of(10**5, 128, 2, [Setting()] * 16)
+    job = Workload.of(10**5, 128, family("logistic"), [Hyperparameters("nesterov")] * 16)
     assert [choose(requested, job).name for requested in ("auto", "gpu", "auto")] == ["cpu", "gpu", "gpu"]
 
 

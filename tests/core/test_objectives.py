@@ -5,33 +5,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gradsweep.core.factor import triangle
-from gradsweep.core.fit import from_parameters
-from gradsweep.core.objectives import from_rows
-from problems import plain_cost, plain_loss, problem
-
-
-@pytest.mark.parametrize("intercept", [True, False])
-@pytest.mark.parametrize(("classes", "balanced"), [(0, False), (2, False), (2, True), (4, False), (4, True)])
-def test_the_gradient_is_the_finite_difference_of_the_plain_cost(classes, balanced, intercept):
-    x, y = problem(classes)
-    objective = from_rows(x, y, classes, intercept=intercept, balanced=balanced)
-    at = np.random.default_rng(1).normal(size=(1, objective.parameters))
-
-    def plain(points):
-        return np.array([plain_cost(x, y, classes, w, balanced=balanced) for w in from_parameters(points, objective)])
-
-    cost, gradient = objective.loss(at)
-    nudges = 1e-6 * np.eye(objective.parameters)
-    np.testing.assert_allclose(cost, plain(at), rtol=1e-12)
-    np.testing.assert_allclose(gradient[0], (plain(at + nudges) - plain(at - nudges)) / 2e-6, atol=1e-7)
+from gradsweep.core.design.dense import Dense
+from problems import objective_of, plain_loss, problem
 
 
 @settings(max_examples=40, deadline=None, derandomize=True, database=None)
 @given(st.integers(1, 3000), st.integers(1, 9), st.sampled_from([2, 3, 40, 100]), st.integers(1, 70))
 def test_the_kernel_agrees_with_the_plain_loss_at_any_shape(rows, features, classes, runs):
     x, y = problem(classes, rows, features)
-    kernel = from_rows(x, y, classes)
+    kernel = objective_of(x, y, classes)
     weights = np.random.default_rng(2).normal(size=(runs, kernel.parameters)) * (np.arange(runs) % 3)[:, None]
     for found, expected in zip(kernel.loss(weights), plain_loss(x, y, classes, weights), strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-13)
@@ -39,11 +21,11 @@ def test_the_kernel_agrees_with_the_plain_loss_at_any_shape(rows, features, clas
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
 @pytest.mark.parametrize(
-    ("classes", "weights", "expected"), [(2, [0, 1000], 500), (3, [0, 1000, 0, 0, 0, -1000], 1000)]
+    ("classes", "weights", "expected"), [(2, [1000, 0], 500), (3, [1000, 0, 0, 0, -1000, 0], 1000)]
 )
 def test_logits_of_a_thousand_give_finite_costs(classes, weights, expected, precision):
     x, y = np.array([[1.0], [-1], [1], [-1]]), np.array([1, 1, 0, 0])
-    cost, gradient = from_rows(x, y, classes, precision=precision).loss(np.array([weights], float))
+    cost, gradient = objective_of(x, y, classes, precision=precision).loss(np.array([weights], float))
     assert cost[0] == pytest.approx(expected)
     assert np.isfinite(gradient).all()
 
@@ -51,7 +33,7 @@ def test_logits_of_a_thousand_give_finite_costs(classes, weights, expected, prec
 def test_the_least_squares_cost_does_not_cancel_near_a_perfect_fit():
     x, _ = problem(0, rows=20_000)
     y = 1e6 * x.sum(axis=1) + 1e-4 * np.random.default_rng(3).normal(size=len(x))
-    cost, _ = from_rows(x, y, intercept=False).loss(np.full((1, 5), 1e6))
+    cost, _ = objective_of(x, y, intercept=False).loss(np.full((1, 5), 1e6))
     assert cost[0] == pytest.approx(((y - 1e6 * x.sum(axis=1)) ** 2).mean() / 2, rel=1e-4)
 
 
@@ -59,14 +41,14 @@ def test_the_least_squares_cost_does_not_cancel_near_a_perfect_fit():
 def test_the_triangle_has_the_gram_matrix_of_the_rows(extra):
     x, y = problem(0, rows=9000)
     x[:, 0] = {"independent": x[:, 0], "duplicate": x[:, 1], "zero": 0}[extra]
-    upper, rows = triangle(x, True, y), np.column_stack([np.ones(len(x)), x, y])
+    upper, rows = Dense(x).triangle(True, None, y), np.column_stack([np.ones(len(x)), x, y])
     np.testing.assert_allclose(upper.T @ upper, rows.T @ rows, rtol=1e-10, atol=1e-8)
     assert not np.tril(upper, -1).any()
 
 
 def test_memory_does_not_grow_with_rows_times_runs():
     x, y = problem(2, rows=100_000)
-    objective = from_rows(x, y, 2)
+    objective = objective_of(x, y, 2)
     objective.loss(np.zeros((1, 6)))
     tracemalloc.start()
     objective.loss(np.zeros((512, 6)))

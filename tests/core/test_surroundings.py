@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from gradsweep.core.fit import Setting, fit
-from gradsweep.core.objectives import from_rows
-from problems import problem
+from gradsweep.core.fit import fit
+from gradsweep.core.hyperparameters import Hyperparameters
+from problems import objective_of, problem
 from support import BIN, shell
 
 
@@ -18,7 +18,7 @@ def test_fits_from_several_threads_leave_blas_as_it_was():
     x, y = problem(2, rows=60_000, features=20)
 
     def train(_=None):
-        return list(fit(from_rows(x, y, 2), [Setting("gd", 0.1, 0.1, 30, 0)])[0].costs)
+        return list(fit(objective_of(x, y, 2), [Hyperparameters("gd", 0.1, 0.1, 30, 0)])[0].costs)
 
     train()  # loads every library
     with threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:

@@ -25,7 +25,7 @@ def emulation():
 
 
 def _use_plain_instructions(monkeypatch):
-    from gradsweep.core.cuda import card
+    from gradsweep.core.backends.cuda import card
 
     source, plain = card.source, {"instructions.cuh": Path(__file__).with_name("plain_instructions.cuh")}
     monkeypatch.setattr(card, "source", lambda *files, **macros: source(*(plain.get(f, f) for f in files), **macros))

@@ -8,14 +8,15 @@ import pytest
 pytest.importorskip("pandas")
 pytest.importorskip("sklearn")
 
+import pandas as pd
 from sklearn.model_selection import KFold, cross_val_score
 
 from gradsweep import GradientDescentClassifier, GradientDescentRegressor, grid_sweep
 from gradsweep.core import choice
 from gradsweep.core.device import to_host
-from gradsweep.stages import metrics
-from gradsweep.sweep import batches
-from problems import problem
+from gradsweep.scoring import auc, sums
+from gradsweep.training import batches
+from problems import problem, rows_for
 
 QUICK = {"optimizer": "lbfgs", "split.folds": 2}
 
@@ -46,9 +47,9 @@ def test_cross_val_score_takes_a_cupy_target(cupy, classes):
 @pytest.mark.parametrize("classes", [0, 2, 3])
 def test_a_sweep_of_cupy_input_is_trained_and_measured_there(cupy, classes, monkeypatch):
     if "cuda_on_cpu" in sys.modules:  # it has no sort
-        auc = metrics._roc_auc
-        monkeypatch.setattr(metrics, "_roc_auc", lambda scores, truth: auc(to_host(scores), to_host(truth)))
-    monkeypatch.setattr(metrics, "FEW_ROWS", 0)
+        exact = auc.exact
+        monkeypatch.setattr(auc, "exact", lambda *arrays: exact(*map(to_host, arrays)))
+    monkeypatch.setattr(sums, "FEW_ROWS", 0)
     x, y = problem(classes, rows=200)
     y = y if classes else np.abs(y)  # which has an rmsle
     x[100:] = x[:100]  # ties in the ranking
@@ -59,8 +60,19 @@ def test_a_sweep_of_cupy_input_is_trained_and_measured_there(cupy, classes, monk
     np.testing.assert_allclose(found.model[0].predict(cupy.asarray(x)), expected.model[0].predict(x), atol=1e-5)
 
 
+@pytest.mark.parametrize("model", ["tweedie", "huber", "quantile", "logistic"])
+def test_weights_offsets_and_each_familys_metrics_are_the_cpus(model, monkeypatch):
+    monkeypatch.setattr(sums, "FEW_ROWS", 0)
+    rows = rows_for(model, rows=120, weighted=True)
+    table = pd.DataFrame(rows.x).assign(w=rows.weights, e=1.0 if rows.offset is None else np.exp(rows.offset), y=rows.y)
+    grid = {"l2": [0.01, 1], "model": model, "data.weight": "w", "data.exposure": "e" if model == "tweedie" else None}
+    grid |= {"optimizer": "gd", "iterations": 5, "l1": "5%"}
+    expected, found = (numbers(grid_sweep(table, "y", grid, device=each)) for each in ("cpu", "gpu"))
+    np.testing.assert_allclose(found, expected, rtol=1e-8)
+
+
 def test_the_rows_are_sent_once_for_all_batches_and_no_logits_come_back(emulation, monkeypatch):
-    monkeypatch.setattr(metrics, "FEW_ROWS", 0)
+    monkeypatch.setattr(sums, "FEW_ROWS", 0)
     monkeypatch.setattr(batches, "BATCH_RUNS", 1)
     x, y = problem(0, rows=3000, features=40)
     before = emulation.counts.copy()

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from gradsweep.core.device import GPU
-from gradsweep.core.objectives import row_shares
-from problems import plain_loss, problem
+from gradsweep.core.objective import Objective
+from problems import MODELS, family, objective_of, plain_loss, problem, rows_for
 
 TOLERANCE = {"float64": 1e-12, "float32": 2e-5}
 
@@ -15,18 +15,22 @@ TOLERANCE = {"float64": 1e-12, "float32": 2e-5}
 @pytest.fixture
 def kernels(monkeypatch):
     """The module that picks a way, made to try one pass on any table, with its verdicts forgotten."""
-    from gradsweep.core.cuda import log_loss
+    from gradsweep.core.backends.cuda import loss
 
-    monkeypatch.setattr(log_loss, "ONE_PASS_ROWS", 0)
-    monkeypatch.setattr(log_loss, "_verdicts", {})
-    return log_loss
+    monkeypatch.setattr(loss, "ONE_PASS_ROWS", 0)
+    monkeypatch.setattr(loss, "_verdicts", {})
+    return loss
+
+
+def way(x, y, classes, **options):
+    objective = objective_of(x, y, classes, device=GPU, **options)
+    return objective._passes.way(objective.family)
 
 
 @pytest.fixture(params=["General", "OnePass"])
 def build(request, kernels, monkeypatch):
-    def log_loss(x, y, classes, intercept=True, balanced=False, precision="float64"):
-        shares = row_shares(np.bincount(y, minlength=classes), balanced)
-        loss = kernels.log_loss(GPU.table(x, precision), y, shares, intercept)
+    def log_loss(x, y, classes, **options):
+        loss = way(x, y, classes, **options)
         assert type(loss).__name__ == request.param
         return loss
 
@@ -65,9 +69,19 @@ def test_the_cost_and_gradient_are_right_at_any_shape(
     check(build(x, y, classes, **options), x, y, classes, runs, **options)
 
 
+@pytest.mark.parametrize(("weighted", "precision"), [(True, "float64"), (False, "float32")])
+@pytest.mark.parametrize("model", [each for each in MODELS if each != "linear"])
+def test_every_family_has_the_cpus_cost_and_gradient(build, model, weighted, precision):
+    rows = rows_for(model, rows=70, weighted=weighted)
+    found, expected = Objective(rows.on(GPU, precision), family(model), True, precision), Objective(rows, family(model))
+    weights = np.random.default_rng(1).normal(size=(3, expected.parameters)) / 2
+    for a, b in zip(found.loss(GPU.put(weights)), expected.loss(weights), strict=True):
+        np.testing.assert_allclose(a.get(), b, rtol=0, atol=TOLERANCE[precision] * np.abs(b).max())
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_blocks_that_take_many_tiles_give_the_same_bits_every_time(build, classes, monkeypatch):
-    from gradsweep.core.cuda import card
+    from gradsweep.core.backends.cuda import card
 
     monkeypatch.setattr(card, "multiprocessors", lambda: 1)
     x, y = problem(classes, 2500, 9)
@@ -80,7 +94,7 @@ def test_blocks_that_take_many_tiles_give_the_same_bits_every_time(build, classe
 
 
 @pytest.mark.parametrize("precision", ["float64", "float32"])
-@pytest.mark.parametrize(("classes", "weights", "cost"), [(2, [0, 1000], 500), (3, [0, 1000, 0, 0, 0, -1000], 1000)])
+@pytest.mark.parametrize(("classes", "weights", "cost"), [(2, [1000, 0], 500), (3, [1000, 0, 0, 0, -1000, 0], 1000)])
 def test_huge_logits_give_finite_costs_and_a_failed_run_spoils_no_other(build, classes, weights, cost, precision):
     x, y = np.array([[1.0], [-1], [1], [-1]]), np.array([1, 1, 0, 0])
     batch = np.array([weights, np.full(len(weights), np.nan), weights])
@@ -99,7 +113,7 @@ def test_rows_that_start_off_a_vectors_boundary_are_read_rightly(build):
 def test_tables_that_one_pass_cannot_take_go_the_general_way_in_tiles(kernels, classes, features, layout):
     x, y = problem(classes, 700, features)
     held = GPU.put(np.repeat(x, 2, axis=1))[:, ::2] if layout == "gaps" else GPU.put(x).copy(layout)
-    loss = kernels.log_loss(held, y, np.full(classes, 1 / len(y)), True)
+    loss = way(held, y, classes)
     assert isinstance(loss, kernels.General)
     loss.tile_bytes = 8 * 300 * classes
     check(loss, x, y, classes, runs=3)
@@ -112,19 +126,19 @@ def test_one_pass_is_taken_only_if_it_is_right_and_faster(kernels, monkeypatch, 
     if verdict == "wrong":
         monkeypatch.setattr(single, "__call__", lambda self, weights: call(self, weights * (1 + 1e-7)))
     x, y = problem(2, 100)
-    assert isinstance(kernels.log_loss(GPU.put(x), y, np.full(2, 0.01), True), single) == (verdict == "faster")
+    assert isinstance(way(x, y, 2), single) == (verdict == "faster")
 
 
 @pytest.mark.parametrize("kilobytes", [99, 163, 227])  # of GeForce cards, the A100 and the H100
 def test_one_pass_fits_the_cards_shared_memory(kernels, monkeypatch, kilobytes):
-    from gradsweep.core.cuda import card
+    from gradsweep.core.backends.cuda import card
 
     if kilobytes * 1024 > card.shared_bytes():
         pytest.skip("this card has less")
     monkeypatch.setattr(card, "shared_bytes", lambda: kilobytes * 1024)
     monkeypatch.setattr(kernels, "_passes_trial", lambda rows, layout: True)
     x, y = problem(3, 70, 128)
-    loss = kernels.log_loss(GPU.put(x), y, np.full(3, 1 / 70), True)
+    loss = way(x, y, 3)
     assert loss.shared_bytes * loss.layout.resident < kilobytes * 1024
     check(loss, x, y, 3, runs=2)
 

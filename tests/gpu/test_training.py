@@ -4,19 +4,22 @@ import numpy as np
 import pytest
 
 from gradsweep.core import choice
+from gradsweep.core.batch import Batch
 from gradsweep.core.device import CPU, GPU, fused
-from gradsweep.core.fit import Setting, fit
-from gradsweep.core.loop import Batch, descend
-from gradsweep.core.objectives import from_rows
-from gradsweep.core.optimizers import OPTIMIZERS
+from gradsweep.core.fit import fit
+from gradsweep.core.hyperparameters import Hyperparameters
+from gradsweep.core.loop import descend
+from gradsweep.core.objective import Objective
+from gradsweep.core.solvers import solver_named
 from gradsweep.errors import InputError
-from problems import problem
+from problems import family, objective_of, problem, rows_for
 
+OPTIMIZERS = ["gd", "momentum", "nesterov", "adam", "lbfgs"]
 SETTINGS = [
-    Setting(optimizer, rate, l2, iterations, 0, "normal")
+    Hyperparameters(optimizer, rate, l2, iterations, 0, "normal")
     for optimizer in OPTIMIZERS
     for rate, l2, iterations in ((0.05, 0.0, 5), (0.02, 0.1, 40))
-] + [Setting(l2=0.1), Setting("lbfgs", l2=0.1), Setting("gd", 1e9, iterations=40)]
+] + [Hyperparameters("nesterov", l2=0.1), Hyperparameters("lbfgs", l2=0.1), Hyperparameters("gd", 1e9, iterations=40)]
 
 
 @pytest.mark.parametrize(
@@ -25,7 +28,7 @@ SETTINGS = [
 def test_every_optimizer_gives_the_cpus_costs_at_every_step(classes, precision):
     x, y = problem(classes, rows=200)
     found, expected = (
-        fit(from_rows(x, y, classes, precision=precision, balanced=bool(classes), device=each), SETTINGS)
+        fit(objective_of(x, y, classes, precision=precision, balanced=bool(classes), device=each), SETTINGS)
         for each in (GPU, CPU)
     )
     assert [each.outcome for each in found] == [each.outcome for each in expected]
@@ -35,11 +38,22 @@ def test_every_optimizer_gives_the_cpus_costs_at_every_step(classes, precision):
         np.testing.assert_allclose(a.weights, b.weights, atol=1e-5 if precision == "float64" else 2e-3)
 
 
+@pytest.mark.parametrize("model", ["linear", "softmax", "poisson", "huber", "quantile"])
+def test_every_solver_gives_the_cpus_result_with_weights_and_the_elastic_net(model):
+    rows = rows_for(model, rows=60, features=3, weighted=True)
+    names = ["fastest"] if model == "quantile" else [*OPTIMIZERS, "newton"]
+    runs = [Hyperparameters(name, l1=0.1, l2=0.01, iterations=3 if model == "quantile" else 8) for name in names]
+    found, expected = (fit(Objective(rows.on(each, "float64"), family(model)), runs) for each in (GPU, CPU))
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(a.costs, b.costs, rtol=1e-9)
+        np.testing.assert_array_equal(a.weights == 0, b.weights == 0)
+
+
 @pytest.mark.parametrize("duplicate", [False, True], ids=["gram", "qr"])
 def test_the_exact_solution_is_numpys(duplicate):
     x, y = problem(0, rows=5000)
     x[:, 0] = x[:, 1] if duplicate else x[:, 0]
-    (found,) = fit(from_rows(x, y, device=GPU), [Setting("exact")])
+    (found,) = fit(objective_of(x, y, device=GPU), [Hyperparameters("exact")])
     expected = np.linalg.lstsq(np.column_stack([x, np.ones(len(x))]), y)[0]
     np.testing.assert_allclose(found.weights[0], expected, rtol=1e-9)
 
@@ -65,12 +79,12 @@ def test_a_fused_formula_gives_numpys_result_at_any_width(width):
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_a_step_takes_few_launches_and_no_copy(emulation, classes, name):
-    objective = from_rows(*problem(classes, rows=100), classes, device=GPU)
+    objective = objective_of(*problem(classes, rows=100), classes, device=GPU)
     zeros, each = np.zeros((2, objective.parameters)), np.ones(2, int)
-    batch = Batch(zeros, 0.01 * each, np.array([0, 0.1]), 4 * each, -1.0 * each, zeros)  # penalised, and watched
-    optimizer, starts = OPTIMIZERS[name], []
+    l1 = np.array([0, 0 if name == "lbfgs" else 0.01])
+    batch, starts = Batch(zeros, 0.01 * each, l1, np.array([0, 0.1]), 4 * each, 1e-14 * each), []
     objective.loss, loss = lambda weights: (starts.append(len(emulation.log)), loss(weights))[1], objective.loss
-    descend(objective, optimizer, batch._replace(goal=-1e9 * each))
+    descend(objective, solver_named(name), batch, optimum=zeros + 1)
     step = [event[0] for event in emulation.log[starts[2] : starts[3]]]
     assert 3 < len(step) <= (25 if name == "lbfgs" else 10)
     assert "memcpy" not in step
@@ -82,7 +96,7 @@ def test_a_gpu_that_runs_out_of_memory_hands_over_to_the_cpu(cupy):
     pool.free_all_blocks()
 
     def train(device):
-        return device, fit(from_rows(x, y, 2, device=device), [Setting("lbfgs")])[0]
+        return device, fit(objective_of(x, y, 2, device=device), [Hyperparameters("lbfgs")])[0]
 
     pool.set_limit(x.nbytes // 2)
     try:
@@ -99,7 +113,7 @@ def test_a_gpu_that_runs_out_of_memory_hands_over_to_the_cpu(cupy):
     ("fault", "reason"), [(OSError("libnvrtc.so.12: cannot open"), "libnvrtc"), (None, "test sum wrong")]
 )
 def test_a_gpu_that_fails_its_check_is_not_used(cupy, monkeypatch, fault, reason):
-    from gradsweep.core.cuda import card
+    from gradsweep.core.backends.cuda import card
 
     def broken(a, b):
         if fault:

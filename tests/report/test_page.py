@@ -132,21 +132,21 @@ def test_standard_errors_and_intervals_are_statsmodels(classes, intercept):
     x = x * [1, 100, 0.01, 1, 1] + [0, 0, 0, 50, 0]
     chosen = {"train.l2": 0, "train.intercept": intercept, "model": "logistic" if classes else "linear"}
     run = pipeline(pd.DataFrame(x).assign(y=y), ALL_ROWS, chosen)
-    found, rows = infer(run.prepared, run.settings, 0.0), sm.add_constant(x, prepend=False) if intercept else x
+    found, rows = infer(run.prepared, run.settings, run.fit), sm.add_constant(x, prepend=False) if intercept else x
     peer = sm.OLS(y, rows).fit() if not classes else (sm.Logit if classes == 2 else sm.MNLogit)(y, rows).fit(disp=0)
     width = rows.shape[1]
-    np.testing.assert_allclose(found.error[:, :width], np.atleast_2d(peer.bse.T), rtol=1e-5)
-    upper = (found.estimate + found.quantile * found.error)[:, :width]
+    np.testing.assert_allclose(found.errors.values[:, :width], np.atleast_2d(peer.bse.T), rtol=1e-5)
+    upper = (found.estimate + found.errors.quantile * found.errors.values)[:, :width]
     np.testing.assert_allclose(upper, np.atleast_2d(peer.conf_int()[..., 1]), rtol=1e-4)
 
 
 def test_columns_that_cannot_be_told_apart_are_named_and_have_no_error():
     x, y = problem(0)
     run = pipeline(pd.DataFrame(x).assign(total=x[:, 0] + x[:, 2], y=y), ALL_ROWS)
-    found = infer(run.prepared, run.settings, 0.0)
-    assert found.tangled == [[0, 2, 5]]
-    assert list(np.isnan(found.error[0])) == [True, False, True, False, False, True, False]
-    assert found.error[0, 1] == approx(sm.OLS(y, sm.add_constant(x)).fit().bse[2])
+    found = infer(run.prepared, run.settings, run.fit)
+    assert found.collinear == [[0, 2, 5]]
+    assert list(np.isnan(found.errors.values[0])) == [True, False, True, False, False, True, False]
+    assert found.errors.values[0, 1] == approx(sm.OLS(y, sm.add_constant(x)).fit().bse[2])
 
 
 def test_chinese_labels_are_drawn_as_themselves_in_the_pictures():

@@ -71,7 +71,7 @@ def test_gaps_get_the_training_median():
     median = table.a[run.prepared.parts["train"].lines - 1].median()
     gap, filled = run.model.predict({"a": [" ", median], "b": [0, 0]}).prediction
     assert gap == approx(filled)
-    assert "gaps filled with the median" in run.prepared.treatment["a"]
+    assert "gaps filled with the median" in run.prepared.treatment["a"].text
 
 
 def test_none_and_na_are_categories_but_na_among_numbers_is_a_gap():
@@ -118,7 +118,7 @@ def test_a_date_gives_a_trend_and_calendar_features(form):
 
 def test_dates_that_read_two_ways_are_set_aside_until_the_order_is_given():
     table = plus(day=[f"{i % 12 + 1:02}/{i % 11 + 1:02}/2024" for i in range(N)])
-    assert "data.day_first" in pipeline(table).prepared.treatment["day"]
+    assert "data.day_first" in pipeline(table).prepared.treatment["day"].text
     assert "day (weekend)" in pipeline(table, {"data.day_first": True}).weights
 
 
@@ -184,7 +184,7 @@ def test_a_model_that_learns_nothing_is_pointed_out():
         (plus(y=A > 0), {"data.positive": "maybe"}, "classes of 'y' are 'False', 'True'"),
         (plus(y=A > 0), {"train.threshold": "tuned", "split.validation_size": 0}, "needs validation rows"),
         (plus(y=A), {"encode.log_target": True}, "needs numbers from 0 up"),
-        (BASE, {"rank_by": "roc_auc"}, "no metric of this model"),
+        (BASE, {"rank_by": "roc_auc"}, "no metric of model=linear"),
         (
             plus(c=np.resize(["low", "mid", "top"], N)),
             {"data.ordinal": {"c": ["low", "top"]}},

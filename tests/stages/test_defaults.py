@@ -9,8 +9,9 @@ from pytest import approx
 from sklearn.metrics import f1_score, root_mean_squared_log_error
 
 from gradsweep import grid_sweep
-from gradsweep.features import levels
-from gradsweep.stages import scale, thresholds
+from gradsweep.core.design.dataset import Dataset
+from gradsweep.features import levels, plain
+from gradsweep.scoring import thresholds
 from support import ALL_ROWS, SAMPLE, pipeline, shared, training_runs
 
 EXACT = {"train.optimizer": "exact"}
@@ -33,7 +34,7 @@ def test_auto_is_nesterov_where_that_is_quick_and_otherwise_ends_at_the_optimum(
     assert (found.fit.optimizer, found.fit.outcome) == ("exact", "converged")
     assert found.metrics["train_rmse"] == approx(pipeline(table, EXACT).metrics["train_rmse"])
     classes = pipeline(table.assign(year_29=table.year_29 > table.year_28), {"train.l2": 1e-7}).fit
-    assert (classes.optimizer, classes.outcome) == ("lbfgs", "converged")
+    assert (classes.optimizer, classes.outcome) == ("lbfgs+newton", "converged")
 
 
 @pytest.mark.parametrize("given", [{"train.learning_rate": 0.01}, {"train.iterations": 50}, {"train.init": "normal"}])
@@ -89,7 +90,7 @@ def test_well_filled_levels_are_all_kept(stores):
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "value"), [(scale, "MAX_FEATURES", 250), (levels, "MATRIX_CELLS", 250 * 9000)]
+    ("module", "limit", "value"), [(plain, "MAX_FEATURES", 250), (levels, "MATRIX_CELLS", 250 * 9000)]
 )
 def test_levels_past_a_limit_are_pooled(stores, monkeypatch, module, limit, value):
     monkeypatch.setattr(module, limit, value)
@@ -160,7 +161,7 @@ def test_a_tuned_threshold_is_scored_on_rows_that_did_not_tune_it(random, folds)
     parts = [(each.parts["validation"], weights[0]) for each, weights in held]
     z, y = np.concatenate([part.x @ w[:-1] + w[-1] for part, w in parts]), np.concatenate([part.y for part, _ in parts])
     part = np.repeat(range(folds), [len(each.y) for each, _ in parts]) if folds else np.arange(len(y)) % 5
-    cuts = np.array([thresholds.tuned([z[part != k]], [y[part != k]])[0] for k in range(folds or 5)])
+    cuts = np.array([thresholds.tuned([z[part != k]], [Dataset(None, y[part != k])])[0] for k in range(folds or 5)])
     guess = 1 / (1 + np.exp(-z)) > cuts[part]
     expected = (
         np.mean([f1_score(y[part == k], guess[part == k]) for k in range(folds)]) if folds else f1_score(y, guess)

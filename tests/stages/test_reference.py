@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from gradsweep.stages.diagnose import divergence
+from gradsweep.analysis.diagnose import divergence
 from problems import plain_cost
 from support import ALL_ROWS, pipeline, shared
 
@@ -52,7 +52,7 @@ def test_a_cost_that_grows_but_stays_finite_has_diverged(optimizer, rate, limit)
         {"train.optimizer": optimizer, "train.learning_rate": rate, "train.iterations": 1000, "train.init": -100}
     )
     assert run.fit.outcome == "diverged"
-    assert f"limit of {limit}" in divergence(run.fit, run.settings, True)
+    assert f"limit of {limit}" in divergence(run.fit, run.settings, run.prepared.target)
 
 
 def test_a_cost_that_barely_moves_has_not_converged():

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, cross_val_score, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from gradsweep.stages.evaluate import baseline
+from gradsweep.analysis.yardsticks import baseline
 from problems import problem
 from support import ALL_ROWS, pipeline
 
@@ -92,7 +92,9 @@ def test_regression_metrics_and_their_baseline_are_scikit_learns():
     mse = sk.mean_squared_error(y, predicted)
     expected = {"cost": mse / 2, "mse": mse, "rmse": mse**0.5, "mae": sk.mean_absolute_error(y, predicted)}
     assert measured(run) == approx(expected | {"r2": sk.r2_score(y, predicted)})
-    assert baseline(run.prepared)["test_mse"] == approx(((y - table.y[rows_of(run, "train")].mean()) ** 2).mean())
+    assert baseline(run.prepared, run.trained)["test_mse"] == approx(
+        ((y - table.y[rows_of(run, "train")].mean()) ** 2).mean()
+    )
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,7 @@ def test_lists_ranges_and_interpolations_can_be_swept(cli):
         ("data.target=salary,zzz", "no column 'zzz'"),
         ("train.init=zeros,[1,2]", "this model needs 7"),
         ("train.seed=range(1000000000)", "A sweep takes from 1 to 100,000"),
-        ("train.l2=tag(log,interval(0,1))", "above 0 for log"),
+        ("train.l2=tag(log,interval(0,1))", "for log a start above 0"),
     ],
 )
 def test_every_setting_is_checked_before_any_training(swept, message, cli):

@@ -92,7 +92,7 @@ def test_the_fullest_sheet_is_read_and_its_errors_are_counted(tmp_path):
     prepared = pipeline(tmp_path / "t.xlsx", ALL_ROWS).prepared
     assert prepared.notes[0].startswith("Read the fullest sheet, 'data'.")
     assert prepared.notes[1] == "Read the sheet's errors as gaps: 2 #DIV/0!."
-    assert "2 gaps" in prepared.treatment["x"]
+    assert "2 gaps" in prepared.treatment["x"].text
 
 
 @pytest.fixture

@@ -84,7 +84,7 @@ def test_a_placeholder_date_is_a_gap_and_is_counted(run, placeholder):
 
 def test_placeholders_at_both_ends_are_gaps(run):
     cells = ["1900-01-01", "4712-12-31", *DAYS.strftime("%Y-%m-%d")[2:]]
-    assert "2 gaps" in run({"day": cells, "y": np.arange(N)}, ALL_ROWS).prepared.treatment["day"]
+    assert "2 gaps" in run({"day": cells, "y": np.arange(N)}, ALL_ROWS).prepared.treatment["day"].text
 
 
 def test_calendar_features_follow_the_local_clock(run):

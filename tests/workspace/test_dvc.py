@@ -69,7 +69,7 @@ def test_repro_is_never_stale_and_reruns_only_what_an_edit_affects(checkout):
     assert json.loads(shell(checkout, "dvc", "metrics", "diff", "--json").out)["metrics.json"]["steps"]["new"] == 3
     edit(checkout / "params.yaml", "method: standard", "method: minmax")
     assert repro(checkout, env=env) == ["configure", "scale", "train", "evaluate"]
-    edit(checkout / "pipeline/gradsweep/core/optimizers.py", "streak + 3", "streak + 4")
+    edit(checkout / "pipeline/gradsweep/core/solvers/first_order.py", "length + 3", "length + 4")
     assert repro(checkout, env=env) == ["configure", "train", "evaluate"]
     edit(checkout / "data/raw/salaries.csv", "00\n", "01\n")
     assert repro(checkout, env=env) == STAGES[1:]

@@ -6,16 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from gradsweep.core import fit as core
-from gradsweep.core.objectives import Objective
+from gradsweep.core.design.dense import Dense
+from gradsweep.core.hyperparameters import Hyperparameters
+from gradsweep.core.objective import Objective
+from gradsweep.core.solvers.fastest import optimum
 from gradsweep.errors import InputError
 from gradsweep.portable.preparation import Preparation, find
 from gradsweep.settings import Settings
 from gradsweep.stages import train
-from gradsweep.stages.scale import Part, Prepared
+from gradsweep.stages.scale import Prepared
 
 MAX_POINTS = 250_000
 MAX_NUMBERS = 5e7  # grid points × parameters
-GRID_WORK = 2e10  # multiply-adds for one grid, past which a log loss is taken on a sample of the rows
+GRID_WORK = 2e10  # multiply-adds for one grid, past which any loss but least squares is taken on a sample of the rows
 GD_STEPS = 100_000
 GD_TOLERANCE = 1e-6
 
@@ -38,26 +41,24 @@ def choose_axes(
     preparation: Preparation, weights: np.ndarray, intercept: bool, x: str | None, y: str | None
 ) -> list[Axis]:
     """By default the largest standardised weight, against the next one or the intercept. There may be only one."""
-    names, classes = [*preparation.names, *["intercept"] * intercept], preparation.target.classes
+    names, classes = [*preparation.names, "intercept"] if intercept else preparation.names, preparation.target.classes
     sizes = np.abs(weights[:, :-1]) * preparation.deviations / preparation.scales
     output = int(sizes.max(axis=1).argmax())
     wanted = {}
     for option, name in (("--x", x), ("--y", y)):
         if name is not None:
             if (found := find(name, names)) is None:
-                raise InputError(
-                    f"{option} takes one of {', '.join(names[:30])}{' …' * (len(names) > 30)}; not {name!r}."
-                )
+                listed = ", ".join(names[:30]) + (" …" if len(names) > 30 else "")
+                raise InputError(f"{option} takes one of {listed}; not {name!r}.")
             wanted[option] = names.index(found)
     if len(set(wanted.values())) < len(wanted):
         raise InputError("--x and --y must differ.")
-    others = (
-        i for i in [*np.argsort(-sizes[output]).tolist(), *[len(names) - 1] * intercept] if i not in wanted.values()
-    )
+    by_size = [*np.argsort(-sizes[output]).tolist(), *range(len(preparation.names), len(names))]
+    others = (i for i in by_size if i not in wanted.values())
     picked = [wanted[option] if option in wanted else next(others, None) for option in ("--x", "--y")]
     suffix = f" ({classes[output]})" if len(weights) > 1 else ""
     return [
-        Axis(output, i, "weight of " * (i < len(preparation.names)) + names[i] + suffix)
+        Axis(output, i, (f"weight of {names[i]}" if i < len(preparation.names) else names[i]) + suffix)
         for i in picked
         if i is not None
     ]
@@ -76,7 +77,7 @@ def stated_span(start: float, stop: float, step: float) -> np.ndarray:
 
 
 def search(
-    prepared: Prepared, settings: Settings, held: np.ndarray, l2: float, axes: list[Axis], spans: list[np.ndarray]
+    prepared: Prepared, settings: Settings, held: np.ndarray, fit: core.Fit, axes: list[Axis], spans: list[np.ndarray]
 ) -> Grid:
     """Every grid point is one run of one batch. The other parameters stay at their `held` values."""
     x, y = [*spans, np.zeros(1)][:2]
@@ -88,9 +89,10 @@ def search(
     weights = np.tile(held, (len(y), len(x), 1, 1))
     for axis, values in zip(axes, (x[None, :], y[:, None]), strict=False):
         weights[..., axis.output, axis.feature] = values
-    sample = _sampled(prepared, GRID_WORK / (len(x) * len(y)))
-    flat = core.to_parameters(weights, settings.train.intercept).reshape(len(x) * len(y), -1)
-    cost = core.cost(train.objective(sample, settings), flat, np.full(len(flat), l2))
+    sample = _sampled(prepared, settings, GRID_WORK / (len(x) * len(y)))
+    objective, each = train.objective(sample, settings), np.ones(len(x) * len(y))
+    with np.errstate(all="ignore"):
+        cost = objective.cost(weights[..., : objective.inputs].reshape(len(each), -1), fit.l1 * each, fit.l2 * each)
     return Grid(x, y, cost.reshape(len(y), len(x)), sample.sizes["train"])
 
 
@@ -106,38 +108,40 @@ class Descent:
     grid: Grid
 
 
-def before_and_after(prepared: Prepared, settings: Settings, l2: float, axes: list[Axis]) -> list[Descent]:
+def before_and_after(prepared: Prepared, settings: Settings, run: core.Fit, axes: list[Axis]) -> list[Descent]:
     """On the features as they are in the table, and standardised."""
-    prepared = _sampled(prepared, GRID_WORK / 5000)
-    preparation, part = prepared.preparation, prepared.parts["train"]
+    prepared = _sampled(prepared, settings, GRID_WORK / 5000)
+    preparation, part = prepared.preparation, prepared.parts["train"].sample
     raw = part.x * preparation.scales + preparation.centres
     standard = (raw - np.multiply(preparation.means, settings.train.intercept)) / np.where(
         preparation.deviations, preparation.deviations, 1
     )
     found = []
     for x in (raw, standard):
-        problem = replace(prepared, parts={"train": Part(x, part.y, part.lines)})
+        problem = replace(prepared, parts={"train": replace(part, design=Dense(x))})
         objective = train.objective(problem, settings)
         budget = int(float(f"{np.clip(GRID_WORK / 5 / _cost_of_step(objective), 100, GD_STEPS):.1g}"))
-        (fit,) = core.fit(objective, [core.Setting("gd", None, l2, budget, GD_TOLERANCE)])
-        best = core.from_parameters(core.optimum(objective, np.array([l2]))[0], objective)
+        (fit,) = core.fit(
+            objective, [Hyperparameters("gd", l1=run.l1, l2=run.l2, iterations=budget, tolerance=GD_TOLERANCE)]
+        )
+        best = core.as_weights(optimum(objective, np.array([run.l1]), np.array([run.l2]))[0], objective)
         # Both axes have one scale, or the valley's shape would be lost.
         reach = max(np.abs(fit.path - best)[:, axis.output, axis.feature].max() for axis in axes)
         spans = [span(np.array(centre + reach), centre, 0, 41) for centre in (best[0][axis[:2]] for axis in axes)]
-        found.append(Descent(fit, search(problem, settings, best[0], l2, axes, spans)))
+        found.append(Descent(fit, search(problem, settings, best[0], run, axes, spans)))
     return found
 
 
 def _cost_of_step(objective: Objective) -> float:
     """In multiply-adds, with a step's overhead counted as some."""
-    return objective.work + (40_000 if objective.target is not None else 200_000)
+    return objective.work + (40_000 if objective.family.is_quadratic else 200_000)
 
 
-def _sampled(prepared: Prepared, work: float) -> Prepared:
+def _sampled(prepared: Prepared, settings: Settings, work: float) -> Prepared:
     """Least squares needs the rows only once, so it keeps them all."""
-    part = prepared.parts["train"]
-    rows = max(500, int(work / ((part.x.shape[1] + 30) * max(1, prepared.classes - 1))))
-    if not prepared.classes or rows >= len(part.y):
+    part, family = prepared.parts["train"].sample, train.family_of(prepared, settings.train)
+    rows = max(500, int(work / ((part.features + 30) * family.outputs)))
+    if family.is_quadratic or rows >= part.count:
         return prepared
     kept = np.argsort(part.y, kind="stable")[np.linspace(0, len(part.y) - 1, rows).astype(int)]  # in proportion
-    return replace(prepared, parts={"train": Part(part.x[kept], part.y[kept], part.lines[kept])})
+    return replace(prepared, parts={"train": part.take(kept)})

@@ -7,8 +7,10 @@ import numpy as np
 
 from gradsweep.analysis import landscape
 from gradsweep.analysis.inference import Inference, infer
+from gradsweep.analysis.sampling import evenly
 from gradsweep.analysis.view import View, view
 from gradsweep.core.fit import Fit
+from gradsweep.core.outcome import Outcome
 from gradsweep.settings import Settings
 from gradsweep.stages.scale import Prepared
 
@@ -35,18 +37,19 @@ def study(
     ranges: Sequence[Sequence[float] | None],
 ) -> Study:
     """`names` and `ranges` are the user's choices for the grid's two axes. `others` share the preparation."""
-    inference = infer(prepared, settings, fit.l2)
-    anchor = inference.optimum if fit.outcome == "diverged" else fit.weights
+    inference = infer(prepared, settings, fit)
+    anchor = inference.optimum if fit.outcome == Outcome.DIVERGED else fit.weights
     axes = landscape.choose_axes(prepared.preparation, inference.optimum, settings.train.intercept, *names)
     paths = [
-        each.path[: 3 if each is fit else 1] if each.outcome == "diverged" else each.path for each in (fit, *others)
+        each.path[: 3 if each is fit else 1] if each.outcome == Outcome.DIVERGED else each.path
+        for each in (fit, *others)
     ]
     visited, spans = np.concatenate(paths), []
     for (output, feature, _), stated in zip(axes, ranges, strict=False):
         best, values = inference.optimum[output, feature], visited[:, output, feature]
         usual = landscape.span(values, best, abs(best), landscape.default_points(anchor))
         spans.append(landscape.stated_span(*stated) if stated else usual)
-    grid = landscape.search(prepared, settings, anchor, fit.l2, axes, spans)
-    rows = np.unique(np.linspace(0, prepared.sizes["train"] - 1, SHOWN_ROWS).astype(int))
-    scaling = landscape.before_and_after(prepared, settings, fit.l2, axes)
+    grid = landscape.search(prepared, settings, anchor, fit, axes, spans)
+    rows = evenly(prepared.sizes["train"], SHOWN_ROWS)
+    scaling = landscape.before_and_after(prepared, settings, fit, axes)
     return Study(prepared, axes, anchor, grid, view(prepared, anchor, axes, rows), scaling, inference)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gradsweep.analysis.landscape import Axis
-from gradsweep.portable.column import DAY_2000, YEAR, Column
+from gradsweep.portable.column import DAY_2000, YEAR, Column, Kind
 from gradsweep.portable.preparation import Preparation
 from gradsweep.stages.scale import Prepared
 
@@ -29,14 +29,14 @@ class View:
 
 
 def view(prepared: Prepared, weights: np.ndarray, axes: list[Axis], rows: np.ndarray) -> View:
-    preparation, part = prepared.preparation, prepared.parts["train"]
+    preparation, part = prepared.preparation, prepared.parts["train"].sample.take(rows)
     sources, by_name = preparation.sources, {column.name: column for column in preparation.columns}
     sizes = (np.abs(weights[:, :-1]) * preparation.deviations / preparation.scales).max(axis=0)
     order = [*(axis.feature for axis in axes if axis.feature < len(sources)), *np.argsort(-sizes).tolist()]
     names = list(dict.fromkeys(sources[i] for i in order if sources[i] in by_name))
     columns = [by_name[name] for name in names[: 2 if prepared.classes or len(names) == 2 else 1]]
 
-    raw = part.x[rows] * preparation.scales + preparation.centres
+    raw = part.x * preparation.scales + preparation.centres
     points = 200 if len(columns) == 1 else 60 if prepared.classes else 25
     dimensions = [_dimension(c, raw[:, [source == c.name for source in sources]], points) for c in columns]
     corners = [each.ravel() for each in np.meshgrid(*(dimension.mesh for dimension in dimensions))]
@@ -45,23 +45,22 @@ def view(prepared: Prepared, weights: np.ndarray, axes: list[Axis], rows: np.nda
     held = mesh[0].copy()
     held[free] = 0
 
-    y = part.y[rows]
-    if not prepared.classes and len(columns) < len(names):  # take the other columns' effects out of each row
+    target, y = preparation.target, part.y
+    if not prepared.classes:  # take the exposure and the other columns' effects out of each row
         placed = _features(preparation, columns, [dimension.points for dimension in dimensions])
-        y = preparation.target.restored(
-            preparation.target.fitted(y) - (part.x[rows] - placed[:, :-1]) @ weights[0, :-1]
-        )
+        others = part.shifted((part.x - placed[:, :-1]) @ weights[0, :-1] if len(columns) < len(names) else 0.0)
+        y = y * np.exp(-others) if target.link == "log" else target.restored(target.fitted(y) - others)
     return View(dimensions, y, len(columns) < len(names), free, mesh[:, free], held)
 
 
 def _dimension(column: Column, features: np.ndarray, points: int) -> Dimension:
     """A column's values, recovered from its features. Levels are numbered, and dates are years."""
-    if column.kind == "category":
+    if column.kind == Kind.CATEGORY:
         ticks = column.labels
         return Dimension(column.name, np.arange(len(ticks)), np.rint(features @ np.arange(1, len(ticks))), ticks)
-    if column.kind == "ordinal":
+    if column.kind == Kind.ORDINAL:
         return Dimension(column.name, np.arange(len(column.levels)), features[:, 0], list(column.levels.values()))
-    values = features[:, 0] + 2000 * (column.kind == "date")
+    values = features[:, 0] + 2000 if column.kind == Kind.DATE else features[:, 0]
     margin = 0.03 * np.ptp(values) or 1.0
     return Dimension(column.name, np.linspace(values.min() - margin, values.max() + margin, points), values, [])
 
@@ -71,15 +70,12 @@ def _features(preparation: Preparation, columns: list[Column], values: list[np.n
     sources = preparation.sources
     x = np.tile([*preparation.means, 1.0], (len(values[0]), 1))
     for column, each in zip(columns, values, strict=True):
-        if column.kind == "category":
-            made = [each == level for level in range(1, len(column.names()) + 1)]
-        elif column.kind == "date":
-            made = column.of_days((each - 2000) * YEAR + DAY_2000)
-        else:
-            made = [each]
+        made = list(column.expanded((each - 2000) * YEAR + DAY_2000 if column.kind == Kind.DATE else each))
         x[:, np.flatnonzero([source == column.name for source in sources])] = np.transpose(made)
+    preparation.multiply(x[:, :-1])
+    shown = {column.name for column in columns}
     for i, factors in enumerate(preparation.products, len(sources) - len(preparation.products)):
-        if any(sources[factor] == column.name for factor in factors for column in columns):
-            x[:, i] = x[:, factors].prod(axis=1)
+        if not any(sources[factor] in shown for factor in factors):
+            x[:, i] = preparation.means[i]
     preparation.scaled(x[:, :-1])
     return x

@@ -1,6 +1,8 @@
 """scikit-learn estimators on the batched core."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,73 +14,81 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gradsweep.core import fit as core
 from gradsweep.core.choice import Workload, attempt, choose
+from gradsweep.core.design.dataset import Dataset
+from gradsweep.core.design.dense import Dense
 from gradsweep.core.device import Array, Device, is_on_gpu, like, to_host
-from gradsweep.core.objectives import from_rows
+from gradsweep.core.families import FAMILIES, family_named
+from gradsweep.core.families.base import Family
+from gradsweep.core.objective import Objective
+from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError, TrainingError
 from gradsweep.portable.model import log_probabilities, logits
-from gradsweep.settings import DEFAULTS, update
-from gradsweep.stages.train import to_core
+from gradsweep.settings import DEFAULTS, RULES, Settings, update
+from gradsweep.stages.train import hyperparameters
+from gradsweep.training.resolution import Resolver
+
+_TRAIN = DEFAULTS.train
 
 
+@dataclass(eq=False, repr=False)
 class _GradientDescent(BaseEstimator):
-    """The parameters are the pipeline's `train.*` settings, `device` and `precision`.
+    """The parameters are the pipeline's `train.*` settings, `model`, `device` and `precision`.
 
-    `optimizer="auto"` is `lbfgs`, the fastest, or `nesterov` where a learning rate is given.
-    Features are used as they are: for an optimizer with a learning rate, scale them first.
+    `optimizer="auto"` is the fastest, or `nesterov` where a learning rate is given.
+    Features are used as they are: for a penalty, or an optimizer with a learning rate, scale them first.
 
     After `fit`: `coef_`, `intercept_`, `cost_history_` (from step 0), `n_iter_`, `learning_rate_` and
     `outcome_`. CuPy input stays on the GPU, and gives CuPy output.
     """
 
-    def __init__(
-        self,
-        optimizer: str = "auto",
-        learning_rate: float | str = "auto",
-        iterations: int = 10_000,
-        tolerance: float = core.TOLERANCE,
-        init: Any = "zeros",
-        seed: int = 0,
-        intercept: bool = True,
-        l2: float | str = "auto",
-        device: str = "auto",
-        precision: str = "float64",
-    ) -> None:
-        self.optimizer = optimizer
-        self.learning_rate = learning_rate
-        self.iterations = iterations
-        self.tolerance = tolerance
-        self.init = init
-        self.seed = seed
-        self.intercept = intercept
-        self.l2 = l2
-        self.device = device
-        self.precision = precision
+    optimizer: str = _TRAIN.optimizer
+    learning_rate: float | str = _TRAIN.learning_rate
+    iterations: int = _TRAIN.iterations
+    tolerance: float = _TRAIN.tolerance
+    init: Any = _TRAIN.init
+    seed: int = _TRAIN.seed
+    intercept: bool = _TRAIN.intercept
+    l2: float | str = _TRAIN.l2
+    device: str = DEFAULTS.device
+    precision: str = DEFAULTS.precision
+    l1: float | str = _TRAIN.l1
 
-    def _fit(self, x: Array, y: np.ndarray, classes: int) -> np.ndarray:
-        given = {key: np.asarray(value).tolist() for key, value in self.get_params().items()}
-        if self.optimizer == "auto":
-            given["optimizer"] = "lbfgs" if self.learning_rate == "auto" else "nesterov"
-        top = {key: given.pop(key) for key in ("device", "precision")}
-        settings = update(DEFAULTS, top | {f"train.{key}": value for key, value in given.items()})
-        setting = to_core(settings.train, classes, len(y))
-        core.check(setting, classes, x.shape[1], settings.train.intercept)
+    def _settings(self, has_classes: bool) -> Settings:
+        given = {key: np.asarray(value).tolist() for key, value in self.get_params().items() if key != "class_weight"}
+        if given["model"] == "auto":
+            given["model"] = "logistic" if has_classes else "linear"
+        settings = update(DEFAULTS, {key if key in RULES else f"train.{key}": value for key, value in given.items()})
+        kind = family_named(settings.model)
+        if kind.has_classes != has_classes:
+            other = "GradientDescentClassifier" if kind.has_classes else "GradientDescentRegressor"
+            raise InputError(f"model={settings.model!r} is for {other}.")
+        if self.optimizer != "auto":
+            return settings
+        without_rate = "lbfgs" if kind.is_quadratic else "fastest"
+        return update(settings, {"train.optimizer": without_rate if self.learning_rate == "auto" else "nesterov"})
+
+    def _fit(self, rows: Dataset, settings: Settings, classes: int) -> np.ndarray:
+        options = Resolver(settings.model, classes, lambda _: rows).numbers(settings.train)
+        self.family_: Family = family_named(settings.model).of(vars(options), classes)
+        run = hyperparameters(options, self.family_, rows.total_weight)
+        core.check(run, self.family_, rows.features, options.intercept)
 
         def train(device: Device) -> list[core.Fit]:
-            intercept, precision = settings.train.intercept, settings.precision
-            return core.fit(
-                from_rows(x, y, classes, intercept=intercept, precision=precision, device=device), [setting]
-            )
+            placed = rows.on(device, "float64" if self.family_.is_quadratic else settings.precision)
+            return core.fit(Objective(placed, self.family_, options.intercept, settings.precision), [run])
 
-        requested = "gpu" if is_on_gpu(x) else settings.device
-        (fit,) = attempt(requested, choose(requested, Workload.of(len(x), x.shape[1], classes, [setting])), train)
+        requested = "gpu" if is_on_gpu(rows.x) else settings.device
+        (fit,) = attempt(
+            requested, choose(requested, Workload.of(rows.count, rows.features, self.family_, [run])), train
+        )
         steps = len(fit.costs) - 1
-        if fit.outcome == "diverged":
+        if fit.outcome == Outcome.DIVERGED:
             stable = f" Rates below {fit.stable_rate:.3g} are stable." if fit.stable_rate else ""
             raise TrainingError(f"Diverged at step {steps}.{stable} Use learning_rate='auto', or scale the features.")
-        if fit.outcome == "stopped" and setting.tolerance:
+        if fit.outcome == Outcome.STOPPED and run.tolerance:
             message = f"Not at the optimum after {steps:,} steps. Scale the features, or raise iterations."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        self.cost_history_, self.n_iter_, self.outcome_ = fit.costs, steps, fit.outcome
+        self.cost_history_, self.n_iter_, self.outcome_ = fit.costs, steps, str(fit.outcome)
         self.learning_rate_ = fit.learning_rate
         return fit.weights
 
@@ -101,33 +111,73 @@ class _GradientDescent(BaseEstimator):
         return logits(like(x, np.column_stack([np.atleast_2d(self.coef_), self.intercept_])), x)
 
 
+@dataclass(eq=False, repr=False)
 class GradientDescentRegressor(RegressorMixin, _GradientDescent):
-    __doc__ = f"Linear regression, which minimises ½·MSE + ½·l2·‖w‖².\n\n    {_GradientDescent.__doc__}"
+    __doc__ = f"Linear, Poisson, gamma, Tweedie, Huber or quantile regression.\n\n    {_GradientDescent.__doc__}"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    model: str = "linear"
+    power: float = _TRAIN.power
+    delta: float | str = _TRAIN.delta
+    quantile: float = _TRAIN.quantile
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
         x, y = self._checked(X, y, reset=True, y_numeric=True)
-        (weights,) = self._fit(x, y.astype(float), classes=0)
-        self.coef_, self.intercept_ = weights[:-1], float(weights[-1])
+        settings = self._settings(has_classes=False)
+        kind, y = family_named(settings.model), y.astype(float)
+        if exposure is not None and kind.link != "log":
+            raise InputError("exposure needs a model with a log link: poisson, gamma or tweedie.")
+        rows = _counting(x, y, sample_weight, exposure)
+        if kind.link == "log":
+            family = kind.of(vars(settings.train))
+            if (wrong := rows.y[~family.takes(rows.y)]).size or not rows.y.any():
+                holds = f"{wrong[0]:g}" if wrong.size else "only 0"
+                raise InputError(f"y holds {holds}, but model={settings.model!r} needs {family.targets}, not all 0.")
+        (weights,) = self._fit(rows, settings, 0)
+        self.coef_, self.intercept_, self.has_exposure_ = weights[:-1], float(weights[-1]), exposure is not None
         return self
 
-    def predict(self, X: Any) -> Array:
-        return self._logits(X)[0]
+    def predict(self, X: Any, exposure: Any = None) -> Array:
+        """With an exposure, the expected total. One of 1 gives the expected amount per unit."""
+        z = self._logits(X)[0]
+        if self.has_exposure_ and exposure is None:
+            raise InputError("This model was fitted with an exposure, so it needs one. For rates, pass exposure=1.")
+        if exposure is not None and self.family_.link != "log":
+            raise InputError("exposure needs a model with a log link: poisson, gamma or tweedie.")
+        mean = self.family_.mean(z)
+        return mean if exposure is None else mean * like(z, _sizes(exposure, len(z), "exposure"))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R²."""
-        return r2_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """R² or, with a log link, the share of the deviance that is explained."""
+        predicted, y, family = to_host(self.predict(X, exposure)), to_host(y), self.family_
+        if family.link != "log":
+            return r2_score(y, predicted, sample_weight=to_host(sample_weight))
+        rows = _counting(predicted[:, None], np.asarray(y, float).ravel(), sample_weight, exposure)
+        cost = rows.mean(lambda part: family.terms(np.log(part.x[:, 0]), part.y).loss)
+        return 1 - cost / family.baseline_cost(rows, family.intercept_only(rows))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.model in FAMILIES and family_named(self.model).link == "log"
+        return tags
 
 
+@dataclass(eq=False, repr=False)
 class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
-    __doc__ = f"Logistic or softmax regression: mean log loss + ½·l2·‖w‖².\n\n    {_GradientDescent.__doc__}"
+    __doc__ = f"Logistic or softmax regression.\n\n    {_GradientDescent.__doc__}"
 
-    def fit(self, X: Any, y: Any) -> Self:
+    model: str = "logistic"
+    class_weight: str | Mapping[Any, float] | None = None  # "balanced", or a weight for each label
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         x, y = self._checked(X, y, reset=True)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
-        if len(self.classes_) < 2:
-            raise InputError(f"y has one class, {self.classes_[0]}, so there is nothing to learn.")
-        weights = self._fit(x, np.searchsorted(self.classes_, y), len(self.classes_))
+        rows = _counting(x, np.searchsorted(self.classes_, y), sample_weight, None)
+        if (factors := self._class_factors(rows)) is not None:
+            rows = _counting(rows.x, rows.y, rows.weighted(factors[rows.y]), None)
+        if np.ptp(rows.y) == 0:
+            raise InputError(f"y has one class, {self.classes_[rows.y[0]]}, so there is nothing to learn.")
+        weights = self._fit(rows, self._settings(has_classes=True), len(self.classes_))
         self.coef_, self.intercept_ = weights[:, :-1], weights[:, -1]
         return self
 
@@ -150,3 +200,38 @@ class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy."""
         return accuracy_score(to_host(y), to_host(self.predict(X)), sample_weight=to_host(sample_weight))
+
+    def _class_factors(self, rows: Dataset) -> np.ndarray | None:
+        labels, given = self.classes_.tolist(), self.class_weight
+        if given is None or given == "none":
+            return None
+        if given == "balanced":
+            return rows.balancing_factors(len(labels))
+        # A fold may lack a class, but a weight that no class gets, beside a class that gets none, is a slip.
+        if not isinstance(given, Mapping) or (set(given) - set(labels) and set(labels) - set(given)):
+            raise InputError(f"class_weight can't be {given!r}. It takes None, 'balanced' or weights for {labels}.")
+        return _sizes([given.get(label, 1) for label in labels], len(labels), "class_weight")
+
+
+def _counting(x: Array, y: np.ndarray, sample_weight: Any, exposure: Any) -> Dataset:
+    """The rows that have some weight and exposure."""
+    rows, counts = Dataset(Dense(x), y), np.ones(len(y), bool)
+    if sample_weight is not None:
+        rows = replace(rows, weights=_sizes(sample_weight, len(y), "sample_weight"))
+        counts &= rows.weights > 0
+    if exposure is not None:
+        exposure = _sizes(exposure, len(y), "exposure")
+        if (y[counts & (exposure == 0)] != 0).any():
+            raise InputError("A row whose exposure is 0 must have a y of 0.")
+        counts &= exposure > 0
+        rows = replace(rows, offset=np.log(np.where(counts, exposure, 1)))
+    if not counts.any():
+        raise InputError("Every row's weight or exposure is zero.")
+    return rows if counts.all() else rows.take(np.flatnonzero(counts))
+
+
+def _sizes(given: Any, count: int, name: str) -> np.ndarray:
+    values = np.asarray(to_host(given), float)
+    if values.shape not in ((), (count,)) or not (np.isfinite(values) & (values >= 0)).all():
+        raise InputError(f"{name} must be {count:,} finite numbers from 0 up.")
+    return np.full(count, values)

@@ -1,6 +1,5 @@
 """A grid of settings over arrays or a DataFrame, trained as one batch."""
 
-import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -9,18 +8,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gradsweep.core.design.dataset import Rows
 from gradsweep.core.device import Array, is_on_gpu, like, to_host
+from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError
-from gradsweep.portable.column import Column
-from gradsweep.portable.preparation import Preparation, Target
-from gradsweep.ranking import grouped, is_higher_better, metric_name
-from gradsweep.settings import DEFAULTS, RULES, Settings, as_given, update
-from gradsweep.stages.encode import Encoded, encode
+from gradsweep.features.datasets import dataset
+from gradsweep.features.scaling import Moments, with_scaling
+from gradsweep.portable.column import Column, Kind
+from gradsweep.portable.preparation import Preparation
+from gradsweep.ranking import grouped, rank
+from gradsweep.records import IDENTITY, ROWS_DIGEST, Run
+from gradsweep.settings import DEFAULTS, RULES, Settings, as_given, text, update
+from gradsweep.stages.encode import encode
 from gradsweep.stages.load import from_frame
-from gradsweep.stages.scale import Moments, Part, Prepared, with_scaling
-from gradsweep.stages.split import Rows, split
+from gradsweep.stages.scale import Prepared, rows_digest
+from gradsweep.stages.split import Selection, split
 from gradsweep.sweep import plan
 from gradsweep.sweep.batches import results
+from gradsweep.tables.encoded import Encoded
+from gradsweep.training.batches import Group, loss_tags
 from gradsweep.workspace.project import Project
 
 
@@ -32,7 +38,8 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
     array in `grid` is swept, and any other value is fixed. `track=True` logs the sweep to MLflow.
 
     Each row has the swept values, `outcome`, `steps`, `cost`, the metrics, `cost_history` and a `model` whose
-    `predict` takes raw rows. Only rows with the same `group` can be compared.
+    `predict` takes raw rows. Only rows with the same `group` can be compared. A swept `model` is in the column
+    `family`.
     """
     axes = {key: list(values) for key, values in grid.items() if isinstance(values, list | tuple | range | np.ndarray)}
     fixed = {key: value for key, value in (dict(grid) | settings).items() if key not in axes}
@@ -55,22 +62,31 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
     found = _tracked(groups, project) if track else _untracked(groups)
 
     chosen = dict(zip(runs, choices, strict=True))
-    records = []
+    rows: list[dict[str, Any]] = []
+    ranked = []
     for group in groups:
         prepared = group.prepared()
         for job in group.jobs:
             trained, columns = found[job.identity]
             fit = trained.fit
-            record = {"outcome": fit.outcome, "steps": len(fit.costs) - 1, "cost": fit.costs[-1], **columns}
-            model = None if fit.outcome == "diverged" else trained.model(prepared)
-            records.append(
-                chosen[job.settings] | record | {"group": prepared.contest, "cost_history": fit.costs, "model": model}
-            )
-    result = pd.DataFrame(records)
-    result["group"] = pd.factorize(result["group"])[0] + 1
-    fits_logs = all(run.encode.log_target for run in runs)
-    metric = metric_name(result.columns, base.rank_by, fits_logs) if "train_cost" in result else "cost"
-    return result.sort_values(["group", metric], ascending=[True, not is_higher_better(metric)], ignore_index=True)
+            scores = {"steps": len(fit.costs) - 1, "cost": fit.costs[-1], **columns}
+            tags = {"outcome": fit.outcome, ROWS_DIGEST: prepared.rows_digest, **loss_tags(prepared, trained)}
+            params = {key: text(job.params[key]) for key in ("model", "rank_by", "encode.log_target")}
+            ranked.append(Run("", job.name, params, scores, tags, id=str(len(rows))))
+            model = None if fit.outcome == Outcome.DIVERGED else trained.model(prepared)
+            swept = {key: fit.l1 if key in ("l1", "train.l1") else value for key, value in chosen[job.settings].items()}
+            rows.append(swept | {"outcome": str(fit.outcome), **scores, "cost_history": fit.costs, "fitted": model})
+    return (
+        pd.DataFrame(
+            [
+                rows[int(run.id)] | {"group": number}
+                for number, board in enumerate(rank(ranked), 1)
+                for run in board.runs
+            ]
+        )
+        .rename(columns={"model": "family"})
+        .rename(columns={"fitted": "model"})
+    )
 
 
 def _dotted(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,12 +109,11 @@ def _frame(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
     return frame.assign(**{name: np.asarray(to_host(y))}), name
 
 
-def _untracked(groups: Sequence[plan.Group]) -> dict[str, Any]:
+def _untracked(groups: Sequence[Group]) -> dict[str, Any]:
     return {job.identity: (trained, scores) for batch in results(groups) for job, trained, scores in batch}
 
 
-def _tracked(groups: Sequence[plan.Group], project: Project) -> dict[str, Any]:
-    from gradsweep.records import IDENTITY
+def _tracked(groups: Sequence[Group], project: Project) -> dict[str, Any]:
     from gradsweep.sweep.tracked import track
     from gradsweep.tracking import open_store
     from gradsweep.tracking.entries import restore
@@ -114,24 +129,26 @@ def _tracked(groups: Sequence[plan.Group], project: Project) -> dict[str, Any]:
     }
 
 
-def _on_device(x: Array, encoded: Encoded, runs: list[Settings]) -> plan.Group:
+def _on_device(x: Array, encoded: Encoded, runs: list[Settings]) -> Group:
     """The preparation of plain numbers, with the matrices built on the GPU."""
     first = runs[0]
     if first.encode != DEFAULTS.encode or len(encoded.y) < len(x) or not np.isfinite(x).all():
         raise InputError("An array on the GPU must have no gaps, and takes no encode.* setting.")
     names = [f"x{i}" for i in range(x.shape[1])]
 
-    def prepare(rows: Rows) -> Prepared:
-        train = x[like(x, rows.parts["train"])]
-        seen = Moments(len(train), *(to_host(each(train, axis=0)) for each in (np.mean, np.var, np.min, np.max)))
-        plain = Preparation(Target(encoded.target), [Column(name, "number") for name in names], names, [], [], [])
+    plain = Preparation(encoded.target, [Column(name, Kind.NUMBER) for name in names], names, [], [], [])
+
+    def prepare(rows: Selection) -> Prepared:
+        seen = Moments.of(x[like(x, rows.parts["train"])])
         preparation, _ = with_scaling(plain, seen, first.scale.method, first.train.intercept)
         centres, scales = like(x, np.array(preparation.centres)), like(x, np.array(preparation.scales))
-        parts = {n: Part((x[like(x, at)] - centres) / scales, encoded.y[at], at) for n, at in rows.parts.items()}
-        folds = [prepare(Rows(fold, [], None)) for fold in rows.folds]
-        contest = hashlib.sha256(repr((first.split, encoded.target)).encode()).hexdigest()
-        return Prepared(preparation, parts, folds, {}, [], encoded.digest, contest)
+        parts: dict[str, Rows] = {
+            name: dataset(preparation, encoded.typed.iloc[at], encoded.y[at], (x[like(x, at)] - centres) / scales)
+            for name, at in rows.parts.items()
+        }
+        folds = [prepare(Selection(fold, [], None)) for fold in rows.folds]
+        key = rows_digest(encoded.digest, encoded.target, [repr(first.split).encode()])
+        return Prepared(preparation, parts, folds, {}, [], encoded.digest, key)
 
     prepared = prepare(split(encoded, first.split))
-    jobs = [plan.job(prepared, run) for run in runs]
-    return plan.Group(jobs, lambda: prepared, prepared.contest)
+    return Group(plan.jobs(prepared, runs), lambda: prepared, prepared.rows_digest)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gradsweep.errors import InputError
-from gradsweep.settings import RULES, spell, text, unknown_key
+from gradsweep.settings import RULES, as_override, text, unknown_key
 from gradsweep.workspace.project import TEMPLATE
 
 
@@ -49,4 +49,4 @@ def _parsed(argument: str) -> Any:
             raise InputError(f"{argument} can't be read: {str(error).splitlines()[0]}") from None
         is_list = value.startswith("[") and value.endswith("]")
         meant = [each.strip(" '\"") for each in value[1:-1].split(",")] if is_list else text(value)
-        raise InputError(f"Hydra's grammar needs quotes in {argument}. Type it as {spell(key, meant)}") from None
+        raise InputError(f"Hydra's grammar needs quotes in {argument}. Type it as {as_override(key, meant)}") from None

@@ -21,8 +21,8 @@ from gradsweep.files import replacing
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation, find
 from gradsweep.report.text import count, number, table
+from gradsweep.scoring.predictor import Predictor
 from gradsweep.settings import DEFAULTS, update
-from gradsweep.stages.predict import Predictor
 from gradsweep.tables.names import resolve
 from gradsweep.tables.reader import Reader
 from gradsweep.tracking import open_store
@@ -143,7 +143,7 @@ def _sum_up(predictor: Predictor, rows: int, output: str | None) -> None:
         ("value", predictor.far, "far outside the training rows' range"),
     ):
         if tally:
-            where = ", ".join(f"{name} {n:,}" for name, n in tally.most_common(8)) + " …" * (len(tally) > 8)
+            where = ", ".join(f"{name} {n:,}" for name, n in tally.most_common(8)) + (" …" if len(tally) > 8 else "")
             say(f"{count(tally.total(), noun)}, {treatment}: {where}.")
     scored, metrics = predictor.metrics()
     if scored:

@@ -6,22 +6,28 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
+from gradsweep.analysis import diagnose
 from gradsweep.analysis.study import study
 from gradsweep.cli.subject import meant_run, restored, restored_descent
 from gradsweep.cli.terminal import say
+from gradsweep.core.design.dataset import Rows
+from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError
+from gradsweep.features.datasets import dataset
 from gradsweep.files import write
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Preparation
-from gradsweep.ranking import Board
+from gradsweep.ranking import Leaderboard
 from gradsweep.records import SWEEP, Run
-from gradsweep.report.page import Rival, render
-from gradsweep.stages import diagnose
+from gradsweep.report.page import SweepRun, render
+from gradsweep.settings import update
 from gradsweep.stages.evaluate import evaluate
 from gradsweep.stages.load import BUNDLED, Table, digest, load
 from gradsweep.stages.scale import Prepared
+from gradsweep.sweep.artifacts import drawn
 from gradsweep.sweep.plan import plan
-from gradsweep.sweep.showcase import drawn
 from gradsweep.tracking import open_store
 from gradsweep.tracking.client import Store
 from gradsweep.tracking.entries import Stored
@@ -29,6 +35,10 @@ from gradsweep.workspace import memory
 from gradsweep.workspace.lookup import find_sweep
 from gradsweep.workspace.ownership import check_output
 from gradsweep.workspace.project import Project
+
+
+class _NoRows(Exception):
+    """Why the rows that a run was trained on can't be had."""
 
 
 def main(options: argparse.Namespace) -> None:
@@ -40,32 +50,31 @@ def main(options: argparse.Namespace) -> None:
     check_output(output, project, store.files(), [stored.settings.data.path])
     if output.is_file() and output.stat().st_size and not _is_page(output):
         raise InputError(f"--output {output} would overwrite a file that is no web page. Choose another file.")
-    fit, rivals = stored.trained.fit, []
+    fit, sweep_runs = stored.trained.fit, []
     for each in drawn(board) if board else ():
         theirs = restored_descent(project, store, each)
-        rivals.append(Rival(each, theirs.trained.fit, theirs.preparation == stored.preparation))
-    if fit.outcome == "diverged":
-        notes.append(diagnose.divergence(fit, stored.settings, not model.preparation.target.classes))
-    elif fit.outcome == "stopped":
+        sweep_runs.append(SweepRun(each, theirs.trained.fit, theirs.preparation == stored.preparation))
+    if fit.outcome == Outcome.DIVERGED:
+        notes.append(diagnose.divergence(fit, stored.settings, model.preparation.target))
+    elif fit.outcome == Outcome.STOPPED:
         notes.append(diagnose.shortfall(fit, stored.settings))
 
-    findings = None
-    prepared = _rows(project, stored, model)
-    if isinstance(prepared, str):
-        notes.append(f"{prepared}, so the page leaves out what needs its rows.")
+    findings, settings = None, update(stored.settings, {f"train.{k}": v for k, v in model.parameters.items()})
+    try:
+        prepared = _rows(project, stored, model)
+    except _NoRows as why:
+        notes.append(f"{why}, so the page leaves out what needs its rows.")
         say(notes[-1])
     else:
-        others = [rival.fit for rival in rivals if rival.shares_landscape]
-        findings = study(
-            prepared, stored.settings, fit, others, (options.x, options.y), (options.x_range, options.y_range)
-        )
-    write(output, render(title, run, model, fit, findings, notes, board, rivals))
+        others = [each.fit for each in sweep_runs if each.shares_landscape]
+        findings = study(prepared, settings, fit, others, (options.x, options.y), (options.x_range, options.y_range))
+    write(output, render(title, run, model, fit, findings, notes, board, sweep_runs))
     say(f"Wrote {options.output}. Open it in a browser.")
 
 
 def _subject(
     project: Project, store: Store, options: argparse.Namespace, notes: list[str]
-) -> tuple[str, Run, Board | None]:
+) -> tuple[str, Run, Leaderboard | None]:
     """A sweep, if one is named or was the last thing trained here; else a run."""
     sweep = options.sweep
     if options.run and sweep:
@@ -88,16 +97,16 @@ def _is_page(path: Path) -> bool:
         return path.suffix.lower() in (".html", ".htm") or file.read(14).lower() == b"<!doctype html"
 
 
-def _rows(project: Project, stored: Stored, model: Model) -> Prepared | str:
-    """The run's rows, or why they can't be had."""
+def _rows(project: Project, stored: Stored, model: Model) -> Prepared:
     path = stored.settings.data.path
     try:
-        if not path.startswith(BUNDLED) and digest(project.table(path)) != stored.digest:
-            return f"The table {path} has changed since this run"
+        has_changed = not path.startswith(BUNDLED) and digest(project.table(path)) != stored.digest
     except InputError:
-        return f"The table {path} is no longer there"
+        raise _NoRows(f"The table {path} is no longer there") from None
+    if has_changed:
+        raise _NoRows(f"The table {path} has changed since this run")
     if project.table(path).is_dir() and stored.settings.engine == "ray":
-        return "The table was read on a cluster"
+        raise _NoRows("The table was read on a cluster")
     with contextlib.suppress(ValueError):  # this release may refuse what the run's release read
         (group,) = plan([replace(stored.settings, device="cpu", engine="local")], project)
         prepared = group.prepared()
@@ -107,13 +116,17 @@ def _rows(project: Project, stored: Stored, model: Model) -> Prepared | str:
             prepared = _prepared_as(model.preparation, prepared, load(project.table(path), stored.settings.data))
             if _has_the_scores(prepared, stored):
                 return prepared
-    return "This release reads the table differently from the one that trained the run"
+    raise _NoRows("This release reads the table differently from the one that trained the run")
 
 
 def _prepared_as(preparation: Preparation, prepared: Prepared, table: Table) -> Prepared:
     """The same rows under the run's own preparation, which another release made."""
-    typed = preparation.read(table.cells)
-    parts = {name: replace(part, x=preparation.matrix(typed.loc[part.lines])) for name, part in prepared.parts.items()}
+    typed = preparation.read(
+        table.cells.loc[np.concatenate([part.sample.lines for part in prepared.parts.values()])], True
+    )
+    parts: dict[str, Rows] = {
+        name: dataset(preparation, typed.loc[part.sample.lines], part.sample.y) for name, part in prepared.parts.items()
+    }
     return replace(prepared, preparation=preparation, parts=parts, folds=[])
 
 

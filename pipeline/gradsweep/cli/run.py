@@ -12,7 +12,7 @@ from gradsweep.cli import overrides
 from gradsweep.cli.faults import reported
 from gradsweep.cli.terminal import say
 from gradsweep.errors import InputError, TrainingError
-from gradsweep.settings import HIGHER_IS_BETTER, as_given, flatten, parse, text
+from gradsweep.settings import HIGHER_IS_BETTER, Settings, as_given, flatten, parse, text
 from gradsweep.workspace import composition
 from gradsweep.workspace.project import Project
 
@@ -34,8 +34,18 @@ def main(options: argparse.Namespace) -> None:
         hydra.main(str(project.conf), "config", version_base="1.3")(task)()
 
 
-def task(config: Any) -> float:
-    """One run. It returns the ranking metric, for other sweepers and launchers."""
+def task(config: Any, sweep: list[Settings] | None = None) -> float | None:
+    """Hydra's task: a whole sweep from gradsweep's own sweeper, or else one run."""
+    if sweep is None:
+        return _one_run(config)
+    from gradsweep.cli.training import run_sweep
+
+    run_sweep(sweep)
+    return None
+
+
+def _one_run(config: Any) -> float:
+    """It returns the ranking metric, for other sweepers and launchers."""
     from hydra.core.hydra_config import HydraConfig
     from hydra.types import RunMode
 

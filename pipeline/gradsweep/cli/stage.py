@@ -53,11 +53,11 @@ def _compute(stage: str, settings: Settings) -> object:
 
         return scale(read("encode"), read("split"), settings.encode, settings.scale, settings.train.intercept)
     from gradsweep.cli.terminal import progress_bar
-    from gradsweep.stages.placement import train_alone
-    from gradsweep.stages.train import check
+    from gradsweep.training.placement import train_alone
+    from gradsweep.training.resolution import resolved
 
     prepared = read("scale")
-    check(prepared, settings)
+    (settings,) = resolved(prepared, [settings])
     if settings.engine == "ray":
         from gradsweep.cluster.engine import train_on_cluster
 
@@ -69,15 +69,16 @@ def _compute(stage: str, settings: Settings) -> object:
 def _evaluate(settings: Settings) -> None:
     """The one stage that writes to MLflow. A diverged run is logged, and then the stage fails."""
     from gradsweep.cli.summary import conclude
-    from gradsweep.core.loop import unwatched
+    from gradsweep.core.batch import unwatched
     from gradsweep.records import sweep_tags
     from gradsweep.report import pictures
     from gradsweep.stages.evaluate import evaluate
-    from gradsweep.sweep.batches import Result
-    from gradsweep.sweep.plan import Group, job
+    from gradsweep.sweep.artifacts import add_plots_and_model
+    from gradsweep.sweep.plan import jobs
     from gradsweep.sweep.runner import run_plan
     from gradsweep.tracking import open_store
     from gradsweep.tracking.entries import context_tags
+    from gradsweep.training.batches import Group, Result
     from gradsweep.workspace import memory
     from gradsweep.workspace.stage_files import FOLDER, read
 
@@ -87,8 +88,8 @@ def _evaluate(settings: Settings) -> None:
     store = open_store(project.root)
     baseline = os.environ.get("DVC_EXP_BASELINE_REV")
     sweep = f"dvc-{baseline[:7]}" if baseline else None  # the experiments on one commit
-    mine, tags = job(prepared, settings), context_tags(project.root) | sweep_tags(sweep)
-    group = Group([mine], lambda: prepared, prepared.contest)
+    (mine,), tags = jobs(prepared, [settings]), context_tags(project.root) | sweep_tags(sweep)
+    group = Group([mine], lambda: prepared, prepared.rows_digest)
     done = run_plan([group], store, project.state(), tags, unwatched, [Result(mine, trained, scores)])
     (run,) = done.runs
     if baseline:
@@ -96,7 +97,8 @@ def _evaluate(settings: Settings) -> None:
     memory.remember_one(project, run.id, settings, sweep, is_last=sweep is None or project.root == Path.cwd().resolve())
 
     plots, fit = pictures.of_run(prepared, trained), trained.fit
-    conclude(store, run, prepared, settings, trained, trained.device_note, bool(done.reused), plots)
+    add_plots_and_model(store, run, prepared, trained, plots)
+    conclude(store, run, prepared, settings, trained, trained.device_note, bool(done.reused))
     for name, image in plots.items():
         write(Path("plots/images", name), image)
     write(

@@ -1,6 +1,7 @@
 """The run that a command works on, and its stored model."""
 
 from gradsweep.cli.terminal import say
+from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError, MissingArtifact, TrainingError
 from gradsweep.portable.model import Model
 from gradsweep.records import IDENTITY, Run
@@ -13,7 +14,7 @@ from gradsweep.workspace.project import Project
 
 def meant_run(project: Project, store: Store, wanted: str | None, usable: bool = True) -> Run:
     run = find_run(project, store, wanted)
-    if usable and run.outcome == "diverged":
+    if usable and run.outcome == Outcome.DIVERGED:
         raise TrainingError(f"Run {run.id} ({run.name}) diverged, so it has no model. Name another with --run.")
     say(f"Using run {run.id} ({run.name}).")
     return run

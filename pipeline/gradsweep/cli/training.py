@@ -11,6 +11,7 @@ from gradsweep.records import RETRAINS, sweep_tags
 from gradsweep.report import leaderboard
 from gradsweep.report.text import count
 from gradsweep.settings import Settings
+from gradsweep.sweep.artifacts import add_plots_and_model
 from gradsweep.sweep.plan import plan
 from gradsweep.sweep.runner import run_plan
 from gradsweep.sweep.tracked import track
@@ -29,9 +30,10 @@ def run_one(settings: Settings, project: Project, origin: str | None = None, swe
     (run,) = done.runs
     if origin not in (None, run.id):
         store.tag([run], {RETRAINS: str(origin)})
-    trained = restore(store, run).trained
+    prepared, trained = group.prepared(), restore(store, run).trained
     memory.remember_one(project, run.id, group.jobs[0].settings, sweep, is_last=sweep is None)
-    conclude(store, run, group.prepared(), settings, trained, done.device_note, bool(done.reused))
+    add_plots_and_model(store, run, prepared, trained)
+    conclude(store, run, prepared, settings, trained, done.device_note, bool(done.reused))
     return run.metrics.get(metric_name(run.metrics, settings.rank_by, settings.encode.log_target), math.nan)
 
 
@@ -42,7 +44,7 @@ def run_sweep(runs: Sequence[Settings]) -> None:
         sweep = track(plan(runs, project), project, store, progress)
     for note in sweep.notes:
         say(note)
-    reused = f", of which {sweep.reused:,} were already logged" * bool(sweep.reused)
+    reused = f", of which {sweep.reused:,} were already logged" if sweep.reused else ""
     say(f"Sweep {sweep.name}: {count(sum(len(board.runs) for board in sweep.boards), 'run')}{reused}.")
     print(leaderboard.to_text(sweep.boards, top=10), flush=True)
     say(opening(store, sweep.boards[0].runs[0].experiment, sweep_page(sweep.name, sweep.boards[0].metric)))

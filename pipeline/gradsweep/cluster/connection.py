@@ -8,15 +8,14 @@ import os
 import secrets
 import shutil
 import site
-import socket
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from gradsweep.errors import GradsweepError, InputError
 from gradsweep.fingerprint import computing_code
+from gradsweep.network import why_unreachable
 
 QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -54,8 +53,8 @@ def connect() -> Any:
         home = Path(tempfile.mkdtemp())
         atexit.register(shutil.rmtree, home, ignore_errors=True)
         changes = loopback_environment(home) | {"RAY_AUTH_TOKEN": secrets.token_hex(16)}
-    elif address != "auto":
-        _knock(address)
+    elif address != "auto" and (why := why_unreachable(address, 6379)):
+        raise InputError(f"The Ray cluster at {address} can't be reached ({why}). Check RAY_ADDRESS.")
     with _environment(changes):
         try:
             import ray
@@ -111,15 +110,6 @@ def _checked(code: str, function: Callable[..., Any], *arguments: Any) -> Any:
     if code != computing_code():
         raise InputError("A Ray worker has another version of gradsweep. Install the same one on every node.")
     return function(*arguments)
-
-
-def _knock(address: str) -> None:
-    """Ray would go on trying for minutes."""
-    try:
-        where = urlsplit(address if "://" in address else f"//{address}")
-        socket.create_connection((where.hostname, where.port or 6379), timeout=10).close()
-    except (OSError, ValueError) as error:
-        raise InputError(f"The Ray cluster at {address} can't be reached ({error}). Check RAY_ADDRESS.") from None
 
 
 @contextlib.contextmanager

@@ -4,16 +4,16 @@ import math
 from collections.abc import Iterator, Sequence
 
 from gradsweep.cluster.connection import connect, faults, gather, submit
+from gradsweep.core.batch import unwatched
 from gradsweep.core.choice import gains_from_gpu
-from gradsweep.core.loop import unwatched
+from gradsweep.core.design.dataset import Dataset
 from gradsweep.errors import InputError
 from gradsweep.records import Job
 from gradsweep.settings import Settings
-from gradsweep.stages.placement import train_alone, workload
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
-from gradsweep.sweep.batches import BATCH_RUNS, Result, batches, by_objective, run_jobs
-from gradsweep.sweep.plan import Group
+from gradsweep.training.batches import BATCH_RUNS, Group, Result, batches, by_objective, run_jobs
+from gradsweep.training.placement import train_alone, workload
 
 TASKS_PER_SLOT = 4  # so that a slow or lost worker holds up little
 FULL_BATCH = 32  # runs, from which a batch gains little by growing
@@ -29,12 +29,12 @@ def on_cluster(work: Sequence[Group]) -> Iterator[list[Result]]:
     pending = []
     for each in work:
         prepared = each.prepared()
-        if prepared.parts["train"].shards:  # the loop runs here, and each step is spread over the cluster
+        if not isinstance(prepared.parts["train"], Dataset):  # the loop runs here, and each step is spread out
             yield from run_jobs(prepared, each.jobs)
             continue
         table = ray.put(prepared)
-        for alike in by_objective(each.jobs):
-            gpus = _gpus_claimed(prepared, [job.settings for job in alike], resources["CPU"])
+        for alike in by_objective(prepared, each.jobs):
+            gpus = _gpus_claimed(prepared, [job.resolved for job in alike], resources["CPU"])
             if gpus:  # a task opens the card and sends it the rows, so there is one for each card
                 size, threads = math.ceil(total / resources["GPU"]), 1
             else:

@@ -5,7 +5,7 @@ The scaling comes from all the training rows.
 """
 
 import functools
-import hashlib
+import itertools
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,15 +16,19 @@ import pyarrow as pa
 from gradsweep.cluster import blocks
 from gradsweep.cluster.connection import connect, gather, submit
 from gradsweep.cluster.shards import Shards
+from gradsweep.core.design.dataset import Dataset, Rows
 from gradsweep.errors import InputError
-from gradsweep.features import trends
+from gradsweep.features.datasets import dataset
+from gradsweep.features.plain import learn
+from gradsweep.features.scaling import Moments, with_scaling
 from gradsweep.portable.cells import UnreadableCell
 from gradsweep.portable.preparation import Form, Preparation
 from gradsweep.settings import Settings
 from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, digest, file_digest
-from gradsweep.stages.scale import Moments, Part, Prepared, learn, reading_notes, with_scaling
+from gradsweep.stages.scale import Prepared, rows_digest
 from gradsweep.tables.column_types import explain
+from gradsweep.tables.row_sizes import counting_rows
 
 SAMPLE_CELLS = 2**21
 LEVELS = 300  # a column with more distinct values adds only its extremes to the sample
@@ -48,29 +52,24 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
         replace(run.data, check_totals=False),
         run.model,
     )
-    plain, treatment = learn(encoded, encoded.typed, encoded.y, run.encode, None, rows)
-    trend_notes: list[str] = []
-    if any(column.kind == "date" for column in plain.columns):  # nothing else needs the sample's matrix
-        plain, trend_notes = trends.limited(plain, plain.unscaled(encoded.typed), encoded.y, run.encode.trend)
-
-    shared = ray.put(plain)
+    plain = learn(encoded, encoded.typed, encoded.y, run.encode, None, rows)
+    shared = ray.put(plain.preparation)
     moments = filter(None, gather([submit(_moments, block, shared, run) for block in raw]))
-    preparation, _ = with_scaling(
-        plain, functools.reduce(Moments.merge, moments), run.scale.method, run.train.intercept
-    )
-    shared, parts = ray.put(preparation), {}
+    seen = functools.reduce(Moments.merge, moments)
+    preparation, _ = with_scaling(plain.preparation, seen, run.scale.method, run.train.intercept)
+
+    shared = ray.put(preparation)
+    parts: dict[str, Rows] = {}
     for position, name in enumerate(blocks.PARTS):
-        if position and not (run.split.validation_size, run.split.test_size)[position - 1]:
-            continue
-        shards = Shards.of([submit(_block_part, block, shared, run, position) for block in raw], preparation.target)
-        if len((shown := _part(sample, preparation, run, position)).y):
-            parts[name] = replace(shown, shards=shards)
-    unused = rows - sum(part.rows for part in parts.values())
+        if (drawn_part := _part(sample, preparation, run, position)).count:
+            made = [submit(_block_part, block, shared, run, position) for block in raw]
+            counts = Shards(made, drawn_part).map(lambda part: part.count)
+            parts[name] = Shards(list(itertools.compress(made, counts)), drawn_part)
     notes = ["Rows were split by a seeded hash of their numbers. The plots and examples show a sample of them."]
-    notes += reading_notes(replace(encoded, notes=[]), treatment) + trend_notes
-    notes += [f"Left out {unused:,} rows that were skipped or have no target."] * bool(unused)
-    contest = hashlib.sha256(repr((table_digest, encoded.target, run.split, unused)).encode()).hexdigest()[:12]
-    return Prepared(preparation, parts, [], treatment, notes, table_digest, contest)
+    if unused := rows - sum(part.count for part in parts.values()):
+        notes.append(f"Left out {unused:,} rows that were skipped, or have no target, weight or exposure.")
+    key = rows_digest(table_digest, encoded.target, [repr((run.split, unused)).encode()])
+    return Prepared(preparation, parts, [], plain.treatment, notes + plain.notes, table_digest, key)
 
 
 def _sample(block: pa.Table, run: Settings, rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -98,21 +97,21 @@ def _typed(
     frame, target = frame[blocks.part_of(frame.index, run.split) == position], preparation.target.column
     try:
         y = preparation.read_target(frame[target.name])
-        typed = preparation.read(frame[~np.isnan(y)])
+        typed, y = preparation.read(frame[~np.isnan(y)], with_weight=True), y[~np.isnan(y)]
     except UnreadableCell as error:
         raise explain(error, 'Mend it, or if it means "missing", add it to data.missing.') from None
-    return typed, y[~np.isnan(y)].astype(np.int64 if target.levels else float)
+    counts = counting_rows(typed, y, preparation.target)
+    return typed if counts.all() else typed[counts], y[counts].astype(np.int64 if target.levels else float)
 
 
 def _moments(block: pa.Table, plain: Preparation, run: Settings) -> Moments | None:
     typed, y = _typed(blocks.cells(block, run.data.skip_lines), plain, run, 0)
-    return Moments.of(plain.unscaled(typed)) if len(y) else None
+    return Moments.of(plain.unscaled(typed), plain.target.row_weights(typed)) if len(y) else None
 
 
-def _part(frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int) -> Part:
-    typed, y = _typed(frame, preparation, run, position)
-    return Part(preparation.matrix(typed), y, typed.index.to_numpy())
+def _part(frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int) -> Dataset:
+    return dataset(preparation, *_typed(frame, preparation, run, position))
 
 
-def _block_part(block: pa.Table, preparation: Preparation, run: Settings, position: int) -> Part:
+def _block_part(block: pa.Table, preparation: Preparation, run: Settings, position: int) -> Dataset:
     return _part(blocks.cells(block, run.data.skip_lines), preparation, run, position)

@@ -10,7 +10,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
 from gradsweep.core.device import CPU, GPU, Device
-from gradsweep.core.fit import Setting
+from gradsweep.core.families.base import Family
+from gradsweep.core.hyperparameters import Hyperparameters
+from gradsweep.core.solvers import solver_named
 from gradsweep.errors import GradsweepError, InputError
 
 Result = TypeVar("Result")
@@ -21,8 +23,6 @@ COMPILE_SECONDS = 3.0  # for a model's kernels, if CuPy has none on disk
 LAUNCH_SECONDS = 2e-4  # of Python in a step
 UPLOAD_RATE = 5e9  # bytes a second
 CORE_RATE = 1e10  # multiply-adds a second on one CPU core
-PASSES = {"exact": 0, "lbfgs": 20, "auto": 20}  # to converge; an optimizer with a rate takes about RATE_PASSES
-RATE_PASSES = 200
 
 
 class Workload(NamedTuple):
@@ -33,13 +33,11 @@ class Workload(NamedTuple):
     steps: float = 0
 
     @classmethod
-    def of(cls, rows: int, features: int, classes: int, settings: Sequence[Setting]) -> "Workload":
-        steps = [
-            min(each.iterations, PASSES.get(each.optimizer, RATE_PASSES)) if each.tolerance else each.iterations
-            for each in settings
-        ]
-        if classes:
-            work = 2 * rows * features * (1 if classes == 2 else classes) * sum(steps)
+    def of(cls, rows: int, features: int, family: Family, runs: Sequence[Hyperparameters]) -> "Workload":
+        usual = {name: solver_named(name).usual_passes for name in {run.optimizer for run in runs}}
+        steps = [min(run.iterations, usual[run.optimizer]) if run.tolerance else run.iterations for run in runs]
+        if not family.is_quadratic:
+            work = 2 * rows * features * family.outputs * sum(steps)
         else:  # the rows are read once, for their triangle
             work = rows * features**2 // 2 + 2 * min(rows, features) * features * sum(steps)
         return cls(8 * rows * features, work, max(steps))
@@ -102,7 +100,7 @@ def _obstacle() -> str:
     """Why no job can use a GPU, if none can."""
     if importlib.util.find_spec("cupy"):
         try:
-            from gradsweep.core.cuda import card
+            from gradsweep.core.backends.cuda import card
 
             if card.is_present():
                 return "" if card.computes_rightly() else f"it got a test sum wrong. {_install()}"

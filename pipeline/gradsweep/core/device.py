@@ -31,7 +31,7 @@ class Device:
         """Rows to train on. The CPU's kernel takes them in any precision."""
         if not self.is_gpu:
             return np.asarray(x)
-        from gradsweep.core.cuda import card
+        from gradsweep.core.backends.cuda import card
 
         return card.table(x, precision)
 
@@ -53,6 +53,14 @@ def like(array: Array, values: np.ndarray) -> Array:
     return GPU.put(values) if is_on_gpu(array) else values
 
 
+def each_array(function: Callable[[Any], Any], tree: Any) -> Any:
+    """The nested tuples, with the function applied to everything else in them."""
+    if not isinstance(tree, tuple):
+        return function(tree)
+    mapped = [each_array(function, branch) for branch in tree]
+    return tuple(mapped) if type(tree) is tuple else type(tree)(*mapped)
+
+
 def fused(formula: Formula) -> Formula:
     """A formula that NumPy runs as it is written, and a GPU as one kernel.
 
@@ -65,7 +73,7 @@ def fused(formula: Formula) -> Formula:
         first = arguments[0][0] if isinstance(arguments[0], tuple) else arguments[0]
         if type(first) is np.ndarray or not is_on_gpu(first):
             return formula(*arguments)
-        from gradsweep.core.cuda.fusion import launch
+        from gradsweep.core.backends.cuda.fusion import launch
 
         return launch(formula, arguments)
 

@@ -7,7 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from gradsweep.portable.column import CALENDAR, Column
+from gradsweep.core.design.order import quantile
+from gradsweep.features.treatment import Treatment
+from gradsweep.portable.column import CALENDAR, Column, Kind
 
 FULL_YEAR = 360  # days
 IDENTIFIER = re.compile(
@@ -22,24 +24,26 @@ def is_constant(low: np.ndarray, high: np.ndarray) -> np.ndarray:
 
 
 def is_identifier(column: Column, values: pd.Series) -> bool:
-    if column.kind != "number" or not IDENTIFIER.fullmatch(column.name):
+    if column.kind != Kind.NUMBER or not IDENTIFIER.fullmatch(column.name):
         return False
     return bool((values.dropna() % 1 == 0).all()) and values.nunique() > 0.95 * values.count()
 
 
-def learn(column: Column, values: pd.Series) -> tuple[Column, str]:
+def learn(column: Column, values: pd.Series, weights: np.ndarray | None) -> tuple[Column, Treatment]:
     """The column with its fill and range, and what is done to it."""
-    column = replace(column, fill=float(values.median()), usual=_usual(values.min(), values.max()))
-    if column.kind == "ordinal":
+    is_known = values.notna().to_numpy()
+    median = quantile(values.to_numpy()[is_known], 0.5, None if weights is None else weights[is_known])
+    column = replace(column, fill=median, usual=_usual(values.min(), values.max()))
+    if column.kind == Kind.ORDINAL:
         what = "ordered: " + " < ".join(column.levels.values())
-    elif column.kind == "date":
+    elif column.kind == Kind.DATE:
         column = replace(column, calendar=_calendar(values.fillna(column.fill).to_numpy()))
         what = "date: " + ", ".join(column.calendar)
     else:
         what = "number with a decimal comma" if column.decimal == "comma" else "number"
-    if gaps := int(values.isna().sum()):
+    if gaps := int((~is_known).sum()):
         what += f", {gaps:,} {'gap' if gaps == 1 else 'gaps'} filled with the median"
-    return column, what
+    return column, Treatment(what)
 
 
 def _usual(low: float, high: float) -> list[float]:

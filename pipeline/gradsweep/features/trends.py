@@ -3,9 +3,10 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from gradsweep.features.numbers import FULL_YEAR
-from gradsweep.portable.column import DAY_2000, TREND, YEAR
+from gradsweep.portable.column import TREND, Kind
 from gradsweep.portable.preparation import Preparation
 
 EARLIER = 2 / 3  # of the training rows, from which the trial forecasts the rest
@@ -14,15 +15,16 @@ MARGIN = 0.02  # of the dates' range, on each side, that still counts as within 
 TRIAL_WORK = 2 * 10**9  # multiply-adds
 
 
-def limited(preparation: Preparation, x: np.ndarray, y: np.ndarray, setting: str) -> tuple[Preparation, list[str]]:
-    """The preparation with each trend that is not to go on limited, and notes. x holds the unscaled training rows."""
-    columns, notes, names = list(preparation.columns), [], preparation.names
+def limited(
+    preparation: Preparation, train: pd.DataFrame, y: np.ndarray, setting: str
+) -> tuple[Preparation, list[str]]:
+    """The preparation with each trend that is not to go on limited, and notes."""
+    columns, notes = list(preparation.columns), []
     for i, column in enumerate(columns):
-        if column.kind != "date" or setting == "extend":
+        if column.kind != Kind.DATE or setting == "extend":
             continue
-        feature = names.index(f"{column.name} ({TREND})")
-        first, last = (float(years) * YEAR + DAY_2000 for years in (x[:, feature].min(), x[:, feature].max()))
-        if setting == "auto" and (last - first >= FULL_YEAR or _forecasts(x, _outputs(preparation, y), feature)):
+        first, last = float(train[column.name].min()), float(train[column.name].max())
+        if setting == "auto" and (last - first >= FULL_YEAR or _forecasts(preparation, train, y, column.name)):
             continue
         margin = max(1.0, MARGIN * (last - first))
         columns[i] = replace(column, trend_ends=[float(np.floor(first - margin)), float(np.ceil(last + margin))])
@@ -34,21 +36,25 @@ def limited(preparation: Preparation, x: np.ndarray, y: np.ndarray, setting: str
     return replace(preparation, columns=columns), notes
 
 
-def _outputs(preparation: Preparation, y: np.ndarray) -> np.ndarray:
-    target = preparation.target
-    return np.eye(len(target.classes))[y] if target.classes else target.fitted(y)[:, None]
-
-
-def _forecasts(x: np.ndarray, y: np.ndarray, feature: int) -> bool:
+def _forecasts(preparation: Preparation, train: pd.DataFrame, y: np.ndarray, date: str) -> bool:
     """Whether a ridge fit of the earlier rows predicts the later ones clearly better with its trend carried on."""
-    stride = max(1, min(x.size * x.shape[1] // TRIAL_WORK, len(x) // 100))
-    order = np.argsort(x[:, feature], kind="stable")[::stride]
-    earlier, later = np.split(order, [int(EARLIER * len(order))])
-    centre, spread = x[earlier].mean(axis=0), x[order].std(axis=0)
-    a, b = ((x[rows] - centre) / np.where(spread > 0, spread, 1) for rows in (earlier, later))
-    weights = np.linalg.solve(
-        a.T @ a + 1e-3 * len(a) * np.eye(a.shape[1]), a.T @ (y[earlier] - y[earlier].mean(axis=0))
-    )
-    with_trend = b @ weights + y[earlier].mean(axis=0) - y[later]
-    without = with_trend - np.outer(b[:, feature], weights[feature])
-    return bool(np.sum(with_trend**2) <= GAIN * np.sum(without**2))
+    target, names = preparation.target, preparation.names
+    stride = max(1, min(len(train) * len(names) ** 2 // TRIAL_WORK, len(train) // 100))
+    order = np.argsort(train[date].fillna(train[date].median()).to_numpy(), kind="stable")[::stride]
+    train, y, trend = train.iloc[order], y[order], names.index(f"{date} ({TREND})")
+    x, offset, weights = preparation.unscaled(train), target.offset(train), target.row_weights(train)
+    shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
+    if target.classes:
+        y = np.eye(len(target.classes))[y]
+    else:
+        y = (target.fitted(y) if offset is None else y / np.exp(offset))[:, None]
+
+    cut = max(1, int(np.searchsorted(np.cumsum(shares), EARLIER + 1e-12)))
+    spread = np.sqrt(shares @ (x - shares @ x) ** 2)
+    earlier = shares[:cut] / shares[:cut].sum()
+    x, y = (x - earlier @ x[:cut]) / np.where(spread > 0, spread, 1), y - earlier @ y[:cut]
+    weighted = x[:cut].T * earlier
+    slopes = np.linalg.solve(weighted @ x[:cut] + 1e-3 * np.eye(len(names)), weighted @ y[:cut])
+    with_trend = x[cut:] @ slopes - y[cut:]
+    without = with_trend - np.outer(x[cut:, trend], slopes[trend])
+    return bool(np.sum(shares[cut:] @ with_trend**2) <= GAIN * np.sum(shares[cut:] @ without**2))

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -24,12 +25,19 @@ CALENDAR: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 }
 
 
+class Kind(StrEnum):
+    NUMBER = "number"
+    ORDINAL = "ordinal"
+    DATE = "date"
+    CATEGORY = "category"
+
+
 @dataclass(frozen=True)
 class Column:
     """What was learnt from the training table. A cell's value depends on this and on that cell alone."""
 
     name: str
-    kind: str  # number, ordinal, date or category
+    kind: Kind
     # Numbers and dates:
     decimal: str = "point"
     placeholders: list[float] = field(default_factory=list)  # values that stand for a gap
@@ -53,15 +61,15 @@ class Column:
 
         If lenient, an unknown ordinal level is a gap, and the other decimal mark reads what this one can't.
         """
-        if self.kind == "category":
+        if self.kind == Kind.CATEGORY:
             return cells.categories(raw, missing, self.verbatim)
-        if self.kind == "ordinal":
+        if self.kind == Kind.ORDINAL:
             keys = cells.categories(raw, missing, self.verbatim)
             rank = self.codes(keys)
             values = np.where(rank < 0, np.nan, rank)
             unreadable = strict & (rank < 0) & ~keys.isin(["", *cells.GAP_WORDS])
             expected = "one of its levels in data.ordinal"
-        elif self.kind == "date":
+        elif self.kind == Kind.DATE:
             values, unreadable = dates.days(raw, self.day_first, missing, self.first_year, self.utc)
             expected = "a date"
         else:
@@ -79,21 +87,25 @@ class Column:
         return [*self.levels.values(), "(rare)"] if self.has_pool else list(self.levels.values())
 
     def names(self) -> list[str]:
-        if self.kind == "category":
+        if self.kind == Kind.CATEGORY:
             return [f"{self.name}={label}" for label in self.labels[1:]]
         return [f"{self.name} ({part})" for part in self.calendar] or [self.name]
 
     def features(self, values: pd.Series) -> Iterable[np.ndarray]:
-        if self.kind == "category":
-            codes = self.codes(values.array)
-            is_unseen = codes < 0
-            if not is_unseen.any():
-                return (codes == level for level in range(1, len(self.labels)))
-            return (np.where(is_unseen, share, codes == level) for level, share in enumerate(self.unseen, 1))
-        filled = values.fillna(self.fill).to_numpy()
-        return self.of_days(filled) if self.calendar else [filled]
+        if self.kind == Kind.CATEGORY:
+            return self.expanded(self.codes(values.array))
+        return self.expanded(values.fillna(self.fill).to_numpy())
 
-    def of_days(self, days: np.ndarray) -> list[np.ndarray]:
+    def expanded(self, values: np.ndarray) -> Iterable[np.ndarray]:
+        """The features of numbers, days, or a category's codes."""
+        if self.kind != Kind.CATEGORY:
+            return self._of_days(values) if self.calendar else [values]
+        is_unseen = values < 0
+        if not is_unseen.any():
+            return (values == level for level in range(1, len(self.labels)))
+        return (np.where(is_unseen, share, values == level) for level, share in enumerate(self.unseen, 1))
+
+    def _of_days(self, days: np.ndarray) -> list[np.ndarray]:
         first, last = self.trend_ends or (-np.inf, np.inf)
         held = np.where((first <= days) & (days <= last), days, self.fill)
         return [CALENDAR[part](held if part == TREND else days) for part in self.calendar]
@@ -101,7 +113,7 @@ class Column:
     def codes(self, keys: pd.Categorical) -> np.ndarray:
         """Each row's place among the labels, or −1. A key that is no level may mean just what one level does."""
         place = dict.fromkeys(self.pooled, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
-        if self.kind == "category":  # pandas turns these levels into gaps on the way to a served model
+        if self.kind == Kind.CATEGORY:  # pandas turns these levels into gaps on the way to a served model
             place.setdefault("", place.get("na", place.get("none", -1)))
         found = keys.categories.tolist()
         if unknown := [key for key in found if key and key not in place]:

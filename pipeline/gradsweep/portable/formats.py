@@ -31,7 +31,10 @@ def _preparation_1(stored: Stored) -> Stored:
             width, added = 1, {"usual": [mean - reach, mean + reach]}
         columns.append(column | added)
         feature += width
-    target = stored["target"] | {"floor": None}
+    target = stored["target"] | {
+        "floor": None,
+        "family": "logistic" if stored["target"]["column"]["levels"] else "linear",
+    }
     return stored | {
         "columns": columns,
         "target": target,

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,7 @@ class Model:
     preparation: Preparation
     weights: np.ndarray  # (outputs, features + 1) in scaled units, with the intercept last
     threshold: float = 0.5
+    parameters: dict[str, float] = field(default_factory=dict)  # of its loss, such as the quantile
 
     def predict(self, raw: Any, params: Any = None) -> pd.DataFrame:
         """A `prediction` for each raw row and, for classes, a `probability_<label>` for each."""
@@ -46,12 +47,13 @@ class Model:
             raw = {name: np.atleast_1d(values) for name, values in raw.items()}
         frame = pd.DataFrame(raw.get() if hasattr(type(raw), "__cuda_array_interface__") else raw)
         frame = self.preparation.named(frame) if isinstance(frame.columns, pd.RangeIndex) else frame
-        return self.outputs(self.preparation.matrix(self.preparation.read(frame))).set_axis(frame.index)
+        typed = self.preparation.read(frame)
+        return self.outputs(self.preparation.matrix(typed), self.preparation.target.offset(typed)).set_axis(frame.index)
 
-    def outputs(self, x: np.ndarray) -> pd.DataFrame:
+    def outputs(self, x: np.ndarray, offset: np.ndarray | None = None) -> pd.DataFrame:
         target, z = self.preparation.target, logits(self.weights, x)
         if not target.classes:
-            return pd.DataFrame({"prediction": target.restored(z[0])})
+            return pd.DataFrame({"prediction": target.restored(z[0] if offset is None else z[0] + offset)})
         probabilities = zip(target.classes, np.exp(log_probabilities(z)), strict=True)
         columns = {f"probability_{label}": values for label, values in probabilities}
         return pd.DataFrame({"prediction": _typed(target.classes)[decide(z, self.threshold)], **columns})
@@ -65,13 +67,13 @@ class Model:
         return pd.DataFrame(np.add.reduceat(each, np.sort(starts), axis=1), columns=names[starts.argsort()])
 
     def to_json(self) -> str:
-        stored = {"weights": self.weights.tolist(), "threshold": self.threshold}
+        stored = {"weights": self.weights.tolist(), "threshold": self.threshold, "parameters": self.parameters}
         return json.dumps({"preparation": self.preparation.to_dict(), **stored}, ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str) -> "Model":
         stored = json.loads(text)
-        return cls(Preparation.from_dict(stored["preparation"]), np.array(stored["weights"]), stored["threshold"])
+        return cls(Preparation.from_dict(stored.pop("preparation")), np.array(stored.pop("weights")), **stored)
 
 
 def _typed(labels: list[str]) -> np.ndarray:

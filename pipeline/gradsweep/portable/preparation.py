@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from . import cells, formats
-from .column import Column
+from .column import Column, Kind
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,10 @@ class Target:
     column: Column  # a number, or a category whose levels are the classes; of two, the second is positive
     log_shift: float | None = None  # if set, the model fits log(y + log_shift)
     floor: float | None = 0.0  # the lowest prediction of such a model
+    family: str = "linear"
+    link: str = "identity"  # or log
+    exposure: Column | None = None  # its log is added to z
+    weight: Column | None = None  # of each row in the metrics
 
     @property
     def classes(self) -> list[str]:
@@ -26,10 +30,28 @@ class Target:
         return y if self.log_shift is None else np.log(y + self.log_shift)
 
     def restored(self, z: np.ndarray) -> np.ndarray:
+        """Predictions, in the target's own units."""
+        if self.link == "log":
+            return np.exp(np.minimum(z, 700))
         if self.log_shift is None:
             return z
         y = np.exp(np.minimum(z, 700)) - self.log_shift
         return y if self.floor is None else np.maximum(y, self.floor)
+
+    def offset(self, typed: pd.DataFrame) -> np.ndarray | None:
+        """The log of each row's exposure."""
+        if self.exposure is None:
+            return None
+        exposure = typed[self.exposure.name].to_numpy()
+        if not (exposure >= 0).all():
+            row = int((exposure >= 0).argmin())
+            cell = "" if np.isnan(exposure[row]) else f"{exposure[row]:g}"
+            raise cells.UnreadableCell(self.exposure.name, typed.index[row], cell, "an exposure, a number from 0 up")
+        with np.errstate(divide="ignore"):
+            return np.log(exposure)
+
+    def row_weights(self, typed: pd.DataFrame) -> np.ndarray | None:
+        return None if self.weight is None else typed[self.weight.name].to_numpy()
 
 
 @dataclass(frozen=True)
@@ -58,9 +80,17 @@ class Preparation:
     deviations: list[float] = field(default_factory=list)
 
     @property
+    def needed(self) -> list[Column]:
+        """For a prediction."""
+        return self.columns if self.target.exposure is None else [*self.columns, self.target.exposure]
+
+    @property
     def names(self) -> list[str]:
         plain = [name for column in self.columns for name in column.names()]
-        powers = [[plain[i] + f"^{p.count(i)}" * (p.count(i) > 1) for i in sorted(set(p))] for p in self.products]
+        powers = [
+            [f"{plain[i]}^{factors.count(i)}" if factors.count(i) > 1 else plain[i] for i in sorted(set(factors))]
+            for factors in self.products
+        ]
         return plain + [" * ".join(parts) for parts in powers]
 
     @property
@@ -79,18 +109,19 @@ class Preparation:
             )
         return raw.set_axis(features if raw.shape[1] == len(features) else self.header, axis=1)
 
-    def read(self, raw: pd.DataFrame) -> pd.DataFrame:
+    def read(self, raw: pd.DataFrame, with_weight: bool = False) -> pd.DataFrame:
         """The typed columns that the model uses."""
-        found = {column.name: find(column.name, raw.columns) for column in self.columns}
+        wanted = [*self.needed, self.target.weight] if with_weight and self.target.weight else self.needed
+        found = {column.name: find(column.name, raw.columns) for column in wanted}
         if absent := [name for name, match in found.items() if match is None]:
             raise ValueError(f"These columns are needed, but missing: {', '.join(map(repr, absent))}.")
-        typed = {c.name: c.read(raw[found[c.name]], self.missing, strict=False) for c in self.columns}
+        typed = {c.name: c.read(raw[found[c.name]], self.missing, strict=False) for c in wanted}
         return pd.DataFrame(typed, raw.index, copy=False)
 
     def read_target(self, raw: pd.Series) -> np.ndarray:
         """Numbers or class codes, with NaN for a gap or an unknown class."""
         column = self.target.column
-        column = dataclasses.replace(column, kind="ordinal") if column.kind == "category" else column
+        column = dataclasses.replace(column, kind=Kind.ORDINAL) if column.kind == Kind.CATEGORY else column
         return column.read(raw, self.missing, strict=False)
 
     def unscaled(self, typed: pd.DataFrame) -> np.ndarray:
@@ -99,9 +130,13 @@ class Preparation:
         plain = (feature for column in self.columns for feature in column.features(typed[column.name]))
         for i, feature in enumerate(plain):
             x[i] = feature
-        for i, factors in enumerate(self.products, len(x) - len(self.products)):
-            x[i] = x[factors].prod(axis=0)
+        self.multiply(x.T)
         return x.T
+
+    def multiply(self, x: np.ndarray) -> None:
+        """Fill in the products, from the plain features before them."""
+        for i, factors in enumerate(self.products, x.shape[1] - len(self.products)):
+            x[:, i] = x.T[factors].prod(axis=0)
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """Scale in place."""
@@ -124,7 +159,8 @@ class Preparation:
     def from_dict(cls, stored: dict[str, Any]) -> "Preparation":
         fields = dict(formats.upgraded(stored, formats.PREPARATION))
         del fields["format"]
-        fields["target"] = Target(**fields["target"] | {"column": Column(**fields["target"]["column"])})
+        columns = {key: Column(**each) for key, each in fields["target"].items() if isinstance(each, dict)}
+        fields["target"] = Target(**fields["target"] | columns)
         fields["form"] = Form(**fields["form"])
         fields["columns"] = [Column(**each) for each in fields["columns"]]
         return cls(**fields)

@@ -136,7 +136,7 @@ function gridAxes(grid) {
 }
 
 function drawFit(weights) {
-  const { dimensions, mesh, y, logShift, threshold, isPartial } = data.landscape;
+  const { dimensions, mesh, y, logShift, threshold, isPartial, unit } = data.landscape;
   const [a, b] = dimensions,
     classes = data.classes;
   const logits = mesh.map((row) => weights.map((w) => row.reduce((sum, x, j) => sum + x * w[j], w.at(-1))));
@@ -156,7 +156,7 @@ function drawFit(weights) {
         "The data and the model" + held,
         [dots(xs, y, BLUE), line(a.mesh, fitted, RED)],
         along(a),
-        axis(data.target, { range }),
+        axis(data.target + unit, { range }),
       );
     const plane = {
       type: "surface",
@@ -177,7 +177,7 @@ function drawFit(weights) {
       [cloud, plane],
       along(a),
       along(b),
-      axis(data.target, { range }),
+      axis(data.target + unit, { range }),
     );
   }
   const chances = logits.map((z) => {
@@ -474,7 +474,7 @@ function sweep() {
 
 function predictions() {
   $("predictions").hidden = false;
-  const { rows, actual, predicted, confusion, curves, calibration, residuals } = data.predictions,
+  const { rows, actual, predicted, check, confusion, curves, calibration, residuals } = data.predictions,
     on = `, ${rows} rows`;
   if (actual) {
     const span = (values) => [Math.min(...values), Math.max(...values)];
@@ -499,6 +499,10 @@ function predictions() {
       axis("predicted"),
       axis("actual − predicted"),
     );
+    if (!check) return;
+    const across = span(check.x),
+      guides = check.levels.length ? check.levels.map((y) => dashed(across, [y, y])) : [dashed(across, across)];
+    draw("check", check.title + on, [dots(check.x, check.y, BLUE), ...guides], axis(check.x_label), axis(check.y_label));
     return;
   }
   const labels = { tickvals: data.classes.map((_, c) => c), ticktext: data.classes.map(text) };

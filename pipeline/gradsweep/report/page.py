@@ -11,20 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gradsweep.analysis import landscape
+from gradsweep.analysis.sampling import evenly
 from gradsweep.analysis.study import Study
+from gradsweep.core.families import family_named
 from gradsweep.core.fit import Fit
+from gradsweep.core.outcome import Outcome
 from gradsweep.portable.model import Model, log_probabilities, logits
-from gradsweep.ranking import Board
+from gradsweep.ranking import Leaderboard
 from gradsweep.records import Run
 from gradsweep.report import curves, tables
 from gradsweep.report.text import count
+from gradsweep.report.wording import model_name
 from gradsweep.stages.scale import Prepared
 
 HERE = Path(__file__).parent
 TRACED_WEIGHTS = 12
 
 
-class Rival(NamedTuple):
+class SweepRun(NamedTuple):
     """A run of the sweep."""
 
     run: Run
@@ -39,21 +43,21 @@ def render(
     fit: Fit,
     study: Study | None,
     notes: Sequence[str],
-    board: Board | None = None,
-    rivals: Sequence[Rival] = (),
+    board: Leaderboard | None = None,
+    others: Sequence[SweepRun] = (),
 ) -> str:
     target = model.preparation.target
     data: dict[str, Any] = {"target": target.column.name, "classes": target.classes, "run": _descent(model, fit)}
-    data["sweep"] = [_rival(rival, study) for rival in rivals]
+    data["sweep"] = [_sweep_run(other, study) for other in others]
     if study:
         data["landscape"] = _landscape(study, fit, model)
         data["scaling"] = [_scaling(descent, study.axes) for descent in study.scaling]
-        if fit.outcome != "diverged":
+        if fit.outcome != Outcome.DIVERGED:
             data["predictions"] = _predictions(study.prepared, model)
     rate = f" at rate {fit.learning_rate:.3g}" if fit.learning_rate else ""
-    kind = "Linear" if not target.classes else "Logistic" if len(target.classes) == 2 else "Softmax"
+    kind = model_name(model)
     lead = (
-        f"{kind} regression of {target.column.name} on {run.params['data.path']}: {fit.outcome} after "
+        f"{kind[0].upper()}{kind[1:]}, of {target.column.name} in {run.params['data.path']}: {fit.outcome} after "
         f"{count(len(fit.costs) - 1, 'step')} of {fit.optimizer}{rate}. Run {run.id} ({run.name})."
     )
     plotly = Path(str(importlib.util.find_spec("plotly").origin)).parent / "package_data/plotly.min.js"  # type: ignore[union-attr]
@@ -61,9 +65,9 @@ def render(
         "title": escape(title),
         "summary": tables.paragraph(lead)
         + "".join(tables.paragraph(note, "note") for note in notes)
-        + tables.metrics(run, bool(target.classes)),
+        + tables.metrics(run, family_named(target.family)),
         "leaderboard": tables.leaderboard(board) if board else "",
-        "weights": tables.weights(model, fit, study) if fit.outcome != "diverged" else "",
+        "weights": tables.weights(model, fit, study) if fit.outcome != Outcome.DIVERGED else "",
         "examples": _examples(study.prepared, model) if "predictions" in data and study else "",
         "data": json.dumps(_plain(data), separators=(",", ":")).replace("<", "\\u003c"),
         "plotly": plotly.read_text(encoding="utf-8"),
@@ -91,11 +95,11 @@ def _path(fit: Fit, axes: list[landscape.Axis]) -> list[np.ndarray]:
     return [fit.path[:, axis.output, axis.feature] for axis in axes]
 
 
-def _rival(rival: Rival, study: Study | None) -> dict[str, Any]:
-    fit = rival.fit
-    path = _path(fit, study.axes) if study and rival.shares_landscape else None
+def _sweep_run(other: SweepRun, study: Study | None) -> dict[str, Any]:
+    fit = other.fit
+    path = _path(fit, study.axes) if study and other.shares_landscape else None
     return {
-        "name": rival.run.name,
+        "name": other.run.name,
         "outcome": fit.outcome,
         "steps": fit.steps,
         "costs": fit.costs[fit.steps],
@@ -121,40 +125,41 @@ def _landscape(study: Study, fit: Fit, model: Model) -> dict[str, Any]:
         "grid": _grid(study.grid),
         "trainRows": study.prepared.sizes["train"],
         "holdsOthers": study.anchor.size > 2,
-        "isHalfMse": not target.classes and not fit.l2 and target.log_shift is None,
+        "isHalfMse": family_named(target.family).is_quadratic and fit.l1 == fit.l2 == 0 and target.log_shift is None,
         "dimensions": [dimension._asdict() for dimension in view.dimensions],
         "y": view.y,
         "isPartial": view.is_partial,
         "mesh": view.mesh,
         "anchor": reduced(study.anchor),
         "path": reduced(fit.path),
-        "logShift": target.log_shift,
+        "logShift": 0 if target.link == "log" else target.log_shift,
+        "unit": f" per unit of {target.exposure.name}" if target.exposure else "",
         "threshold": model.threshold,
     }
 
 
 def _scaling(descent: landscape.Descent, axes: list[landscape.Axis]) -> dict[str, Any]:
     fit = descent.fit
-    steps = {"steps": len(fit.costs) - 1, "arrived": fit.outcome == "converged", "rate": fit.learning_rate}
+    steps = {"steps": len(fit.costs) - 1, "arrived": fit.outcome == Outcome.CONVERGED, "rate": fit.learning_rate}
     return {"grid": _grid(descent.grid), "path": _path(fit, axes), **steps}
 
 
 def _predictions(prepared: Prepared, model: Model) -> dict[str, Any]:
     name, part = curves.shown_part(prepared)
-    z = logits(model.weights, part.x)
+    kept = evenly(part.count, curves.POINTS)
     if not prepared.classes:
-        kept = curves.sample(len(part.y))
-        return {"rows": name, "actual": part.y[kept], "predicted": model.preparation.target.restored(z[0, kept])}
+        check, predicted = curves.check(model, part), curves.predictions(model, part.take(kept))
+        return {"rows": name, "actual": part.y[kept], "predicted": predicted, "check": check and check._asdict()}
+    z = logits(model.weights, part.x)
     p = np.exp(log_probabilities(z))
     # Two classes: the positive one's probability. More: that of the class predicted.
     claimed, came_true = (p[1], part.y == 1) if len(z) == 1 else (p.max(axis=0), p.argmax(axis=0) == part.y)
-    bins = np.array_split(np.argsort(claimed), max(1, min(10, len(claimed) // 10)))
     return {
         "rows": name,
-        "confusion": curves.confusion_matrix(z, part.y, model.threshold),
-        "curves": [curve._asdict() for curve in curves.class_curves(z, part.y, model.threshold)[:10]],
-        "calibration": [[claimed[each].mean() for each in bins], [came_true[each].mean() for each in bins]],
-        "residuals": (1 - p[part.y, np.arange(len(part.y))])[curves.sample(len(part.y))],
+        "confusion": curves.confusion_matrix(z, part, model.threshold),
+        "curves": [curve._asdict() for curve in curves.class_curves(z, part, model.threshold)[:10]],
+        "calibration": curves.group_means(claimed, part, claimed, came_true),
+        "residuals": (1 - p[part.y, np.arange(len(part.y))])[kept],
     }
 
 

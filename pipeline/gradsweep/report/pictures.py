@@ -14,15 +14,20 @@ from matplotlib import font_manager, ticker
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
+from gradsweep.analysis.sampling import evenly
+from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.fit import Fit
-from gradsweep.portable.model import logits
+from gradsweep.core.outcome import Outcome
+from gradsweep.portable.model import Model, logits
 from gradsweep.records import Run
 from gradsweep.report import curves
+from gradsweep.report.text import number
 from gradsweep.settings import short
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 
 BLUE, RED, GREY = "#1f6fb2", "#d1352b", "#777777"
+GUIDE = {"color": GREY, "lw": 1, "ls": "--"}
 
 
 def of_run(prepared: Prepared, trained: Trained) -> dict[str, bytes]:
@@ -33,40 +38,31 @@ def of_run(prepared: Prepared, trained: Trained) -> dict[str, bytes]:
             axes.plot(
                 fit.steps,
                 fit.costs[fit.steps],
-                color=RED if fit.outcome == "diverged" else BLUE,
-                marker="." * (len(fit.steps) < 40),
+                color=RED if fit.outcome == Outcome.DIVERGED else BLUE,
+                marker="." if len(fit.steps) < 40 else "",
             )
             axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
             if 0 < fit.costs.min() < fit.costs.max() / 20:
                 _log_axis(axes, "y")
-        if fit.outcome == "diverged":
+        if fit.outcome == Outcome.DIVERGED:
             return images
         name, part = curves.shown_part(prepared)
         z, rows = logits(fit.weights, part.x), f"{name} rows"
         if not target.classes:
-            chosen, label = curves.sample(len(part.y)), _clip(target.column.name, 60)
-            with _picture(
-                images,
-                "predicted_vs_actual.png",
-                f"Predicted against actual, {rows}",
-                f"actual {label}",
-                f"predicted {label}",
-            ) as axes:
-                axes.plot(part.y[chosen], target.restored(z[0, chosen]), "o", color=BLUE, ms=4, mew=0, alpha=0.6)
-                axes.axline((part.y[0], part.y[0]), slope=1, color=GREY, lw=1, ls="--")
+            _of_numbers(images, trained.model(prepared), part, rows)
             return images
         labels = [_clip(label, 18) for label in target.classes]
         with _picture(images, "confusion_matrix.png", f"Confusion matrix, {rows}", "predicted", "actual") as axes:
-            _confusion(axes, curves.confusion_matrix(z, part.y, trained.threshold), labels)
+            _confusion(axes, curves.confusion_matrix(z, part, trained.threshold), labels)
         with _picture(
             images, "roc_curve.png", f"ROC curve, {rows}", "false positive rate", "true positive rate"
         ) as axes:
             lines = []
-            for curve in curves.class_curves(z, part.y, trained.threshold)[:10]:
+            for curve in curves.class_curves(z, part, trained.threshold)[:10]:
                 (line,) = axes.plot(curve.false_rate, curve.recall)
                 axes.plot(*curve.chosen, "o", color=line.get_color())
                 lines.append((line, f"{labels[curve.label]} (AUC {curve.auc:.3f})"))
-            axes.plot([0, 1], [0, 1], color=GREY, lw=1, ls="--")
+            axes.plot([0, 1], [0, 1], **GUIDE)
             if lines:
                 dot = f"● threshold {trained.threshold:.3g}" if len(labels) == 2 else "● as predicted"
                 axes.legend(*zip(*lines, strict=True), loc="lower right", title=dot)
@@ -77,7 +73,7 @@ def of_sweep(runs: Sequence[Run], shown: Sequence[tuple[Run, Fit]], keys: Sequen
     """`runs` are ranked, and `shown` are those of them whose curves are drawn."""
     images: dict[str, bytes] = {}
     with _style([run.name for run, _ in shown]):
-        some = f", {len(shown)} of {len(runs):,} runs" * (len(shown) < len(runs))
+        some = f", {len(shown)} of {len(runs):,} runs" if len(shown) < len(runs) else ""
         with _picture(images, "cost_curves.png", f"Cost by step{some}", "step", "cost", wide=True) as axes:
             _overlay(axes, shown, keys)
         if any("learning_rate" in run.metrics for run in runs):
@@ -93,6 +89,22 @@ def of_sweep(runs: Sequence[Run], shown: Sequence[tuple[Run, Fit]], keys: Sequen
     return images
 
 
+def _of_numbers(images: dict[str, bytes], model: Model, part: Dataset, rows: str) -> None:
+    shown, label = part.take(evenly(part.count, curves.POINTS)), _clip(model.preparation.target.column.name, 60)
+    title, labels = f"Predicted against actual, {rows}", (f"actual {label}", f"predicted {label}")
+    with _picture(images, "predicted_vs_actual.png", title, *labels) as axes:
+        axes.plot(shown.y, curves.predictions(model, shown), "o", color=BLUE, ms=4, mew=0, alpha=0.6)
+        axes.axline((shown.y[0], shown.y[0]), slope=1, **GUIDE)
+    if check := curves.check(model, part):
+        labels = _clip(check.x_label, 60), _clip(check.y_label, 50)
+        with _picture(images, f"{check.name}.png", f"{check.title}, {rows}", *labels) as axes:
+            axes.plot(check.x, check.y, "o", color=BLUE, ms=4 if len(check.x) > 10 else 7, mew=0, alpha=0.7)
+            for level in check.levels:
+                axes.axhline(level, **GUIDE)
+            if not check.levels:
+                axes.axline((check.x[0], check.x[0]), slope=1, **GUIDE)
+
+
 def _overlay(axes: Any, shown: Sequence[tuple[Run, Fit]], keys: Sequence[str]) -> None:
     """Coloured by the learning rate if that varies, else by the first key that changes a curve."""
     key = next((key for key in ["train.learning_rate", *keys] if key in keys and key != "train.iterations"), None)
@@ -100,14 +112,14 @@ def _overlay(axes: Any, shown: Sequence[tuple[Run, Fit]], keys: Sequence[str]) -
     colours = dict(zip(values, matplotlib.colormaps["viridis"](np.linspace(0, 0.9, len(values))), strict=True))
     handles = {}
     for run, fit in reversed(shown):
-        value, style = run.params[key] if key else "", "--" if fit.outcome == "diverged" else "-"
+        value, style = run.params[key] if key else "", "--" if fit.outcome == Outcome.DIVERGED else "-"
         (handles[value],) = axes.plot(fit.steps, fit.costs[fit.steps], style, color=colours[value], lw=1.2)
     best, fit = shown[0]
     listed = values[:: math.ceil(len(values) / 10)] if key else []
     entries = [(handles[value], _clip(value, 20)) for value in listed]
-    if best.outcome != "diverged":
+    if best.outcome != Outcome.DIVERGED:
         entries.append((axes.plot(fit.steps[-1], fit.costs[-1], "*", color=RED, ms=12)[0], "best"))
-    if any(run.outcome == "diverged" for run, _ in shown):
+    if any(run.outcome == Outcome.DIVERGED for run, _ in shown):
         entries.append((axes.plot([], [], "--", color=GREY)[0], "diverged"))
     axes.legend(
         *zip(*entries, strict=True),
@@ -134,7 +146,7 @@ def _final_costs(axes: Any, runs: Sequence[Run]) -> None:
     lowest, crosses = np.full((len(budgets), len(rates)), np.nan), []
     for (rate, budget), members in cells.items():
         row, column = budgets.index(budget), rates.index(rate)
-        costs = [max(run.metrics["cost"], 1e-300) for run in members if run.outcome != "diverged"]
+        costs = [max(run.metrics["cost"], 1e-300) for run in members if run.outcome != Outcome.DIVERGED]
         lowest[row, column] = min(costs, default=np.nan)
         if len(costs) < len(members):
             crosses.append((column, row))
@@ -168,13 +180,13 @@ def _confusion(axes: Any, counts: np.ndarray, labels: list[str]) -> None:
     axes.imshow(counts, cmap="Blues", vmin=0, aspect="auto")
     axes.grid(False)
     if len(labels) <= 20:
-        axes.set_xticks(range(len(labels)), labels, rotation=30 * (sum(map(len, labels)) > 50))
+        axes.set_xticks(range(len(labels)), labels, rotation=30 if sum(map(len, labels)) > 50 else 0)
         axes.set_yticks(range(len(labels)), labels)
         for (row, column), count in np.ndenumerate(counts):
             axes.text(
                 column,
                 row,
-                f"{count:,}",
+                number(count) if count % 1 else f"{count:,.0f}",
                 ha="center",
                 va="center",
                 color="white" if count > counts.max() / 2 else "black",

@@ -8,12 +8,16 @@ import numpy as np
 
 from gradsweep.analysis.inference import contrasts
 from gradsweep.analysis.study import Study
+from gradsweep.core.families.base import Family
 from gradsweep.core.fit import Fit
+from gradsweep.portable.column import Kind
 from gradsweep.portable.model import Model
-from gradsweep.ranking import Board, varied
+from gradsweep.ranking import Leaderboard
 from gradsweep.records import Run
-from gradsweep.report.text import number
-from gradsweep.settings import CLASS_METRICS, REGRESSION_METRICS, short
+from gradsweep.report import leaderboard as ranked
+from gradsweep.report.text import number, some
+from gradsweep.report.wording import sparsity
+from gradsweep.scoring.metrics import names as metric_names
 
 EQUATION_TERMS = 12
 TABLE_ROWS = 1000
@@ -24,7 +28,7 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], name: str) -> st
         return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
 
     body = "".join(line(row, "td") for row in rows[:TABLE_ROWS])
-    more = paragraph(f"The first {TABLE_ROWS:,} of {len(rows):,} rows.") * (len(rows) > TABLE_ROWS)
+    more = paragraph(f"The first {TABLE_ROWS:,} of {len(rows):,} rows.") if len(rows) > TABLE_ROWS else ""
     head = f"<thead>{line(header, 'th')}</thead>"
     return f'<div class="scroll"><table id="{name}">{head}<tbody>{body}</tbody></table></div>{more}'
 
@@ -33,22 +37,16 @@ def paragraph(text: str, kind: str = "") -> str:
     return f'<p class="{kind}">{escape(text)}</p>'
 
 
-def metrics(run: Run, has_classes: bool) -> str:
+def metrics(run: Run, family: type[Family]) -> str:
     parts = [part for part in ("train", "validation", "test") if f"{part}_cost" in run.metrics]
-    known = CLASS_METRICS if has_classes else REGRESSION_METRICS
-    names = [name for name in known[1:] if name != "rmsle" or "train_rmsle" in run.metrics]
+    names = [name for name in metric_names(family)[1:] if name != "rmsle" or "train_rmsle" in run.metrics]
     rows = [[part, *(number(run.metrics.get(f"{part}_{name}")) for name in names)] for part in parts]
     return table(["rows", *names], rows, "metrics") if parts else ""
 
 
-def leaderboard(board: Board) -> str:
-    keys = varied(run.params for run in board.runs)
-    rows = [
-        [str(place), run.id[:8], *(run.params.get(key, "") for key in keys), str(run.outcome)]
-        + [number(run.metrics.get(name)) for name in (board.metric, "cost", "steps")]
-        for place, run in enumerate(board.runs, 1)
-    ]
-    return table(["#", "run", *map(short, keys), "outcome", board.metric, "cost", "steps"], rows, "leaderboard")
+def leaderboard(board: Leaderboard) -> str:
+    header, *rows = ranked.rows(board, [board.metric, "cost", "steps"], len(board.runs))
+    return table(header, rows, "leaderboard")
 
 
 def weights(model: Model, fit: Fit, study: Study | None) -> str:
@@ -57,7 +55,9 @@ def weights(model: Model, fit: Fit, study: Study | None) -> str:
     fitted = preparation.in_table_units(contrasts(model.weights))
     sizes = fitted[:, :-1] * preparation.deviations
     inference = study and study.inference
-    errors = inference.error if inference else None
+    errors = inference.errors.values if inference else None
+    ratio = "odds ratio" if classes else "ratio" if target.link == "log" else ""
+    by_class = classes[1:] if len(fitted) > 1 else []
 
     html, rows = [], []
     for output, row in enumerate(fitted):
@@ -66,27 +66,34 @@ def weights(model: Model, fit: Fit, study: Study | None) -> str:
             html.append(paragraph(_equation(model, output, row, order), "equation"))
         for i in [*order, len(order)]:
             is_weight = i < len(order)
-            cells = [*[classes[output + 1] if classes else ""] * (len(fitted) > 1), names[i], f"{row[i]:.6g}"]
+            cells = [*by_class[output : output + 1], names[i], f"{row[i]:.6g}"]
             cells.append(number(sizes[output, i] if is_weight else None))
-            if classes:
+            if ratio:
                 cells.append(number(math.exp(row[i]) if is_weight and row[i] < 700 else None))
             if inference:
                 cells.append(f"{inference.estimate[output, i]:.6g}")
             if inference and errors is not None:
                 error, centre = errors[output, i], inference.estimate[output, i]
-                low, high = centre - inference.quantile * error, centre + inference.quantile * error
+                low, high = centre - inference.errors.quantile * error, centre + inference.errors.quantile * error
                 cells += [f"{error:.5g}", f"{low:.5g} to {high:.5g}"] if np.isfinite(error) else ["-", "-"]
             rows.append(cells)
-    header = [*["class"] * (len(fitted) > 1), "feature", "weight", "standardised", *["odds ratio"] * bool(classes)]
-    header += ["exact"] * bool(inference) + ["standard error", "95% interval"] * (errors is not None)
-    html.append(
-        paragraph(
-            "A weight is per unit of its feature, as in the table. The standardised one is per standard deviation, "
-            "so it shows which features matter most."
-            + " An odds ratio is what one more unit multiplies the odds by."
-            * bool(classes)
-        )
+    columns = {
+        "class": by_class,
+        "feature": True,
+        "weight": True,
+        "standardised": True,
+        ratio: ratio,
+        "exact": inference,
+    }
+    header = [name for name, is_shown in columns.items() if is_shown]
+    header += [] if errors is None else ["standard error", "95% interval"]
+    about = (
+        "A weight is per unit of its feature, as in the table. The standardised one is per standard deviation, "
+        "so it shows which features matter most."
     )
+    if ratio:
+        about += f" The {ratio} is what one more unit multiplies the {'odds' if classes else 'prediction'} by."
+    html.append(paragraph(about))
     html.append(table(header, rows, "weights"))
     return "".join(html + [paragraph(note) for note in _notes(model, fit, study)])
 
@@ -97,35 +104,44 @@ def _equation(model: Model, output: int, row: np.ndarray, order: list[int]) -> s
     if target.classes:
         left = f"log-odds of {target.classes[output + 1]} against {target.classes[0]}"
     elif target.log_shift is not None:
-        left = f"log({left}{' + 1' * bool(target.log_shift)})"
+        left = f"log({left} + 1)" if target.log_shift else f"log({left})"
+    elif target.link == "log":
+        left = f"log(expected {left} / {target.exposure.name})" if target.exposure else f"log(expected {left})"
+    if "quantile" in model.parameters:
+        left = f"the {model.parameters['quantile']:g} quantile of {left}"
+    order = [i for i in order if row[i]]
     names = preparation.names
     terms = [f" {'−' if row[i] < 0 else '+'} {abs(row[i]):.6g} × {names[i]}" for i in order[:EQUATION_TERMS]]
-    more = f" + {len(order) - EQUATION_TERMS:,} smaller terms" * (len(order) > EQUATION_TERMS)
+    more = f" + {len(order) - EQUATION_TERMS:,} smaller terms" if len(order) > EQUATION_TERMS else ""
     return f"{left} = {row[-1]:.6g}{''.join(terms)}{more}"
 
 
 def _notes(model: Model, fit: Fit, study: Study | None) -> list[str]:
     preparation, notes = model.preparation, []
-    references = [f"{c.name}: {next(iter(c.levels.values()))}" for c in preparation.columns if c.kind == "category"]
+    references = [f"{c.name}: {next(iter(c.levels.values()))}" for c in preparation.columns if c.kind == Kind.CATEGORY]
     if references:
         notes.append(f"Each level's weight is relative to its category's reference level. {'; '.join(references)}.")
     if preparation.constant:
         notes.append(f"Constant in the training rows, so with no weight: {', '.join(preparation.constant)}.")
+    if fit.l1:
+        notes.append(f"The l1 penalty {sparsity(model)}.")
     if study is None:
         return notes
     inference, names = study.inference, preparation.names
-    for group in inference.tangled[:20]:
-        listed = ", ".join(names[i] for i in group[:12]) + " …" * (len(group) > 12)
+    for group in inference.collinear[:20]:
+        listed = some([names[i] for i in group])
         notes.append(f"These can't be told apart, so only their joint effect is known: {listed}.")
-    if inference.why_no_error:
-        notes.append(f"There are no standard errors. {inference.why_no_error}")
-    train = study.prepared.parts["train"].x[:10_000]
+    if inference.errors.note:
+        notes.append(inference.errors.note.strip())
+    train = study.prepared.parts["train"].sample.x[:10_000]
     apart = contrasts(model.weights - inference.optimum)
     reach = float(np.sqrt(np.mean((train @ apart[:, :-1].T + apart[:, -1]) ** 2)))
     gap = f", and the cost is {fit.gap:.2g} of the baseline's above the lowest" if fit.gap is not None else ""
+    target = preparation.target
+    linear = "log-odds" if target.classes else "fitted logs" if target.link == "log" else "fitted values"
     notes.append(
         f"Distance from the exact solution: {np.linalg.norm(apart):.3g} in scaled weights. "
-        f"The {'log-odds' if preparation.target.classes else 'fitted values'} differ by {reach:.3g} "
+        f"The {linear} differ by {reach:.3g} "
         f"(root mean square){gap}."
     )
     return notes

@@ -1,78 +1,60 @@
-"""Stage 2: give each column its type, choose the model, and turn categories into codes."""
-
-from dataclasses import dataclass, replace
-from typing import Any
+"""Stage 2: give each column its type and role, and choose the model."""
 
 import numpy as np
 import pandas as pd
 
+from gradsweep.core.families import family_named
 from gradsweep.errors import InputError
-from gradsweep.portable import cells
-from gradsweep.portable.column import Column
-from gradsweep.portable.preparation import Form
+from gradsweep.portable.column import Kind
+from gradsweep.portable.preparation import Target
 from gradsweep.settings import Data
 from gradsweep.stages.load import Table
 from gradsweep.tables import totals
+from gradsweep.tables.encoded import Encoded
 from gradsweep.tables.names import resolve
-from gradsweep.tables.typed import named, type_columns
-
-MAX_CLASSES = 100
-NEGATIVE_WORDS = ("no", "not", "non", "false", "negative", "none", "normal", "否")
-
-
-@dataclass(frozen=True)
-class Encoded:
-    typed: pd.DataFrame  # the rows that have a target, indexed by line number
-    y: np.ndarray  # numbers, or class codes
-    columns: list[Column]  # with every level of each category
-    target: Column
-    header: list[str]
-    missing: list[str]
-    dropped: list[str]  # by data.drop: no features, but a split may go by them
-    numeric: list[str]  # by data.numeric: never taken for identifiers
-    set_aside: dict[str, str]  # column → why
-    decisions: dict[str, list[str]]  # column → notes on how it was read, which matter if it is used
-    form: Form
-    digest: str
-    notes: list[str]
+from gradsweep.tables.row_sizes import counting_rows
+from gradsweep.tables.target import read_target
+from gradsweep.tables.typed import Roles, named, type_columns
 
 
 def encode(table: Table, data: Data, model: str) -> Encoded:
-    raw, notes, header = table.cells, list(table.notes), list(table.cells)
-    dropped = named(data, "drop", raw)
-    candidates = [name for name in header if name not in dropped] or header
-    target_name = candidates[-1] if data.target is None else resolve(data.target, header, "data.target")
-    if target_name in dropped:
-        raise InputError(f"The target {target_name!r} is also in data.drop.")
+    raw, dropped = table.cells, named(data, "drop", table.cells)
+    roles = _roles(list(raw), dropped, data, model)
     if data.check_totals:
         totals.check_labels(raw)
-
-    found = type_columns(raw, table.form, data, target_name, model)
-    columns, values, set_aside = found.columns, found.values, found.set_aside
+    found = type_columns(raw, table.form, data, roles)
+    columns, values = found.columns, found.values
+    numbers = [name for name, column in columns.items() if column.kind == Kind.NUMBER]
     if data.check_totals:
-        totals.check_sums({name: values[name] for name, c in columns.items() if c.kind == "number"}, raw.index)
+        totals.check_sums({name: values[name] for name in numbers}, raw.index)
 
-    if target_name in set_aside or columns[target_name].kind == "date":
-        raise InputError(f"The target {target_name!r} holds dates. Choose another with data.target.")
-    numbers = raw[[name for name, column in columns.items() if column.kind == "number"]]
-    target, y = _target(columns.pop(target_name), values.pop(target_name), numbers, data, model)
-    known = ~np.isnan(y)
+    if roles.target in found.set_aside or columns[roles.target].kind == Kind.DATE:
+        raise InputError(f"The target {roles.target!r} holds dates. Choose another with data.target.")
+    column, y = read_target(
+        columns.pop(roles.target), values.pop(roles.target), raw[numbers], data, model, roles.wants_numbers
+    )
+    family = model if model != "auto" else "logistic" if column.levels else "linear"
+    weight, exposure = (None if name is None else columns[name] for name in (roles.weight, roles.exposure))
+    target = Target(column, family=family, link=family_named(family).link, exposure=exposure, weight=weight)
+    if exposure is not None and target.link != "log":
+        raise InputError("data.exposure needs a model with a log link. Set model=poisson, gamma or tweedie.")
+
     typed = pd.DataFrame(values, raw.index, copy=False)
-    if not known.all():
-        first, count = raw.index[known.argmin()], int((~known).sum())
-        notes.append(f"Left out {count:,} row{'s' * (count > 1)} with no target, from line {first}.")
-        typed, y = typed[known], y[known]
-    y = y.astype(np.int64) if target.levels else y
+    counts = counting_rows(typed, y, target)
+    notes = [*table.notes, *_left_out(raw.index[np.isnan(y)], "no target")]
+    notes += _left_out(raw.index[~counts & ~np.isnan(y)], "a weight or exposure of 0")
+    if not counts.all():
+        typed, y = typed[counts], y[counts]
     return Encoded(
         typed,
-        y,
+        y.astype(np.int64) if column.levels else y,
         list(columns.values()),
         target,
-        header,
+        list(raw),
         list(data.missing),
         dropped,
         named(data, "numeric", raw),
-        set_aside,
+        found.set_aside,
         found.decisions,
         table.form,
         table.digest,
@@ -80,64 +62,17 @@ def encode(table: Table, data: Data, model: str) -> Encoded:
     )
 
 
-def _target(column: Column, values: Any, numbers: pd.DataFrame, data: Data, model: str) -> tuple[Column, np.ndarray]:
-    """The target's column, and its numbers or class codes with NaN for gaps. `numbers` holds such columns' cells."""
-    name = column.name
-    if column.kind == "category":
-        gaps = ["", *_gap_labels(values, numbers)]
-        labels = {key: label for key, label in column.levels.items() if key not in gaps}
-        if model == "linear" and labels:
-            raise InputError(f"model=linear needs numbers, but the target {name!r} holds classes. Use model=auto.")
-    else:
-        distinct = np.unique(values[~np.isnan(values)])
-        if len(distinct) > 1 and (model == "linear" or (model == "auto" and len(distinct) > 2 and not column.levels)):
-            if data.positive is not None:
-                raise InputError(f"data.positive needs two classes, but the target {name!r} holds numbers.")
-            return replace(column, kind="number", levels={}), values
-        if column.kind == "ordinal":
-            labels = {key: label for i, (key, label) in enumerate(column.levels.items()) if i in distinct}
-            values = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), list(column.levels))
-        else:
-            labels = {key: key for key in map(cells.key, distinct[: MAX_CLASSES + 1].tolist())}
-            values = cells.categories(pd.Series(values))
-
-    if len(labels) < 2:
-        found = f"the single value {next(iter(labels.values()))!r}" if labels else "no values"
-        raise InputError(f"The target {name!r} has {found}, so there is nothing to learn. Check data.target.")
-    if len(labels) > MAX_CLASSES or (len(labels) > 10 and len(labels) * 2 > len(values)):
-        raise InputError(
-            f"The target {name!r} has too many different values to be classes (the limit is {MAX_CLASSES}, and half "
-            f"the rows), such as {', '.join(map(repr, list(labels.values())[:3]))}. Check data.target and model."
-        )
-    order = _class_order(labels, data.positive, column)
-    codes = np.append(pd.Index(order).get_indexer(values.categories), -1)[values.codes]
-    target = Column(
-        name, "category", column.decimal, levels={key: labels[key] for key in order}, verbatim=column.verbatim
-    )
-    return target, np.where(codes < 0, np.nan, codes)
+def _roles(header: list[str], dropped: list[str], data: Data, model: str) -> Roles:
+    weight = None if data.weight is None else resolve(data.weight, header, "data.weight")
+    exposure = None if data.exposure is None else resolve(data.exposure, header, "data.exposure")
+    candidates = [name for name in header if name not in (*dropped, weight, exposure)] or header
+    target = candidates[-1] if data.target is None else resolve(data.target, header, "data.target")
+    for key, names in (("in data.drop", dropped), ("data.weight", [weight]), ("data.exposure", [exposure])):
+        if target in names:
+            raise InputError(f"The target {target!r} is also {key}.")
+    return Roles(target, model != "auto" and not family_named(model).has_classes, weight, exposure)
 
 
-def _gap_labels(keys: pd.Categorical, numbers: pd.DataFrame) -> list[str]:
-    """`NA` is no class if the table uses it for gaps among numbers, or it is the rarest label and under 5%."""
-    counts = pd.Series(keys).value_counts().drop("")
-    gaps, spelt = [], numbers.select_dtypes(exclude="number").astype("str")
-    for word in set(counts.index) & {*cells.GAP_WORDS, "null"} - {"none"}:
-        in_numbers = any((text.str.strip().str.lower() == word).any() for _, text in spelt.items())
-        if len(counts) > 2 and (in_numbers or counts.min() == counts[word] < 0.05 * len(keys)):
-            gaps.append(word)
-    return gaps
-
-
-def _class_order(labels: dict[str, str], positive: str | None, column: Column) -> list[str]:
-    """Sorted, with the positive class second of two."""
-    order = list(labels)
-    if positive is None:
-        is_negative_last = len(order) == 2 and order[1].lower().replace("_", " ").split()[0] in NEGATIVE_WORDS
-        return order[::-1] if is_negative_last else order
-    wanted = cells.key(positive, column.verbatim)
-    if len(order) != 2 or wanted not in order:
-        raise InputError(
-            f"data.positive must be one of two classes, but it is {positive!r} and "
-            f"the classes of {column.name!r} are {', '.join(map(repr, labels.values()))}."
-        )
-    return sorted(order, key=lambda key: key == wanted)
+def _left_out(lines: pd.Index, why: str) -> list[str]:
+    rows = "1 row" if len(lines) == 1 else f"{len(lines):,} rows"
+    return [f"Left out {rows} with {why}, from line {lines[0]}."] if len(lines) else []

@@ -7,12 +7,12 @@ import numpy as np
 
 from gradsweep.errors import InputError
 from gradsweep.settings import Split
-from gradsweep.stages.encode import Encoded
+from gradsweep.tables.encoded import Encoded
 from gradsweep.tables.names import resolve
 
 
 @dataclass(frozen=True)
-class Rows:
+class Selection:
     """Positions in the encoded table."""
 
     parts: dict[str, np.ndarray]  # train, and validation and test where they have rows
@@ -20,13 +20,13 @@ class Rows:
     group: str | None  # the column that the split kept together, which is then no feature
 
 
-def split(encoded: Encoded, settings: Split) -> Rows:
+def split(encoded: Encoded, settings: Split) -> Selection:
     if settings.time is not None and settings.group is not None:
         raise InputError("Set split.time or split.group, not both.")
     key, wanted = ("split.group", settings.group) if settings.time is None else ("split.time", settings.time)
     name = None if wanted is None else resolve(wanted, encoded.header, key)
     units = None if name is None else _units(encoded, name, key)
-    stratified = settings.stratify and bool(encoded.target.levels)
+    stratified = settings.stratify and bool(encoded.target.classes)
 
     def hold_out(rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
         if not share or len(rows) < 2:
@@ -50,7 +50,7 @@ def split(encoded: Encoded, settings: Split) -> Rows:
     for fold in folds:
         _check(encoded, fold["train"], "split.folds=0")
     parts = {"train": train, "validation": validation, "test": test}
-    return Rows(
+    return Selection(
         {part: rows for part, rows in parts.items() if len(rows)},
         folds,
         name if key == "split.group" else None,
@@ -116,7 +116,7 @@ def _check(encoded: Encoded, train: np.ndarray, remedy: str) -> None:
         raise InputError(
             f"Too few rows to split: of {len(encoded.y)}, {len(train)} would be left for training. Set {remedy}."
         )
-    if classes := list(encoded.target.levels.values()):
+    if classes := encoded.target.classes:
         counts = np.bincount(encoded.y[train], minlength=len(classes))
         if not counts.all():
             raise InputError(

@@ -1,64 +1,47 @@
-"""Stage 5: fit every setting that shares a preparation, as one batch."""
+"""Stage 5: fit every run that shares a preparation and a loss, as one batch."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gradsweep.core import fit as core
-from gradsweep.core.choice import Workload, choose
-from gradsweep.core.device import CPU, Device, to_host
-from gradsweep.core.loop import Progress, unwatched
-from gradsweep.core.objectives import Objective, from_rows
-from gradsweep.errors import InputError
+from gradsweep.core.batch import Progress, unwatched
+from gradsweep.core.design.dataset import Dataset, Rows
+from gradsweep.core.device import Device, to_host
+from gradsweep.core.families import family_named
+from gradsweep.core.families.base import Family
+from gradsweep.core.hyperparameters import Hyperparameters
+from gradsweep.core.objective import Objective
+from gradsweep.core.outcome import Outcome
 from gradsweep.portable.model import Model
-from gradsweep.settings import CLASS_METRICS, REGRESSION_METRICS, Settings, Train, chosen_optimizer
-from gradsweep.stages import thresholds
-from gradsweep.stages.metrics import logits_of
+from gradsweep.scoring import thresholds
+from gradsweep.scoring.sums import logits_of
+from gradsweep.settings import Settings, Train, chosen_optimizer
 from gradsweep.stages.scale import Prepared
 
 
 @dataclass(frozen=True)
 class Trained:
     fit: core.Fit
+    parameters: dict[str, float]  # the settings that shape its loss
     threshold: float
     device: str
-    device_note: str
-    fold_weights: list[np.ndarray]  # empty if a fold diverged
+    device_note: str = ""
+    fold_weights: list[np.ndarray] = field(default_factory=list)  # empty if a fold diverged
     fair_thresholds: list[float] = field(default_factory=list)  # if it was tuned: see `thresholds.tuned`
 
     def model(self, prepared: Prepared) -> Model:
-        return Model(prepared.preparation, self.fit.weights, self.threshold)
+        return Model(prepared.preparation, self.fit.weights, self.threshold, self.parameters)
 
-
-def shared(settings: Settings) -> tuple:
-    """What runs on one preparation must also share, to have one objective."""
-    return settings.train.class_weight, settings.precision, settings.device
-
-
-def check(prepared: Prepared, settings: Settings) -> None:
-    """Refuse what can be known to fail before training."""
-    classes, options = prepared.classes, settings.train
-    for each in [prepared, *prepared.folds]:
-        core.check(to_core(options, classes, 1), classes, len(each.preparation.scales), options.intercept)
-    if settings.rank_by not in (known := CLASS_METRICS if classes else REGRESSION_METRICS):
-        raise InputError(f"rank_by={settings.rank_by} is no metric of this model, which has {', '.join(known)}.")
-    if settings.rank_by == "rmsle" and any(part.y.min() < 0 for part in prepared.parts.values()):
-        raise InputError("rank_by=rmsle needs a target with no negative value.")
-    if options.class_weight != "none" and not classes:
-        raise InputError("train.class_weight needs classes, but this target holds numbers.")
-    if options.threshold != 0.5 and classes != 2:
-        raise InputError("train.threshold needs a target with two classes.")
-    if options.threshold == "tuned" and not (prepared.folds or "validation" in prepared.parts):
-        raise InputError("train.threshold=tuned needs validation rows. Set split.validation_size above 0.")
-    if settings.device == "gpu" and settings.engine == "local":
-        choose("gpu", Workload())
+    def family(self, prepared: Prepared) -> Family:
+        return family_named(prepared.target.family).of(self.parameters, prepared.classes)
 
 
 def train(
     prepared: Prepared, device: Device, runs: Sequence[Settings], progress: Progress = unwatched
 ) -> list[Trained]:
-    """The runs must agree in `shared`."""
+    """The runs must have one objective, and numbers for the settings that `training.resolution` takes from the rows."""
     problems = [prepared, *prepared.folds]
     fits = []
     for done, problem in enumerate(problems):
@@ -66,38 +49,52 @@ def train(
         def advance(share: float, done: int = done) -> None:
             progress((done + share) / len(problems))
 
-        settings = [to_core(run.train, problem.classes, problem.sizes["train"]) for run in runs]
-        fits.append(core.fit(objective(problem, runs[0], device), settings, advance))
-    return [finish(prepared, run, fit, folds, device) for run, fit, *folds in zip(runs, *fits, strict=True)]
+        target = objective(problem, runs[0])
+        chosen = [hyperparameters(run.train, target.family, problem.parts["train"].total_weight) for run in runs]
+        fits.append(core.fit(target, chosen, advance))
+    return [_finished(prepared, run, fit, folds, device) for run, fit, *folds in zip(runs, *fits, strict=True)]
 
 
-def finish(prepared: Prepared, run: Settings, fit: core.Fit, folds: Sequence[core.Fit], device: Device) -> Trained:
-    fold_weights = [] if any(each.outcome == "diverged" for each in folds) else [each.weights for each in folds]
-    threshold, fair = 0.5 if isinstance(run.train.threshold, str) else run.train.threshold, list[float]()
-    held_out = list(zip(prepared.folds, fold_weights, strict=False)) if folds else [(prepared, fit.weights)]
-    if run.train.threshold == "tuned" and fit.outcome != "diverged" and held_out:
-        scores = [to_host(logits_of(weights, each.parts["validation"].x)[0]) for each, weights in held_out]
-        threshold, fair = thresholds.tuned(scores, [each.parts["validation"].y for each, _ in held_out])
-    return Trained(fit, threshold, device.name, device.note, fold_weights, fair)
+def family_of(prepared: Prepared, options: Train) -> Family:
+    return family_named(prepared.target.family).of(vars(options), prepared.classes)
 
 
-def objective(prepared: Prepared, settings: Settings, device: Device = CPU) -> Objective:
-    part = prepared.parts["train"]
-    if part.shards:
-        return part.shards.objective(settings, part.x.shape[1])
-    return from_rows(
-        part.x,
-        prepared.preparation.target.fitted(part.y),
-        prepared.classes,
-        intercept=settings.train.intercept,
-        balanced=settings.train.class_weight == "balanced",
-        precision=settings.precision,
-        device=device,
+def objective(prepared: Prepared, settings: Settings) -> Objective:
+    options = settings.train
+    return Objective(
+        fitted_rows(prepared, options), family_of(prepared, options), options.intercept, settings.precision
     )
 
 
-def to_core(options: Train, classes: int, rows: int) -> core.Setting:
-    rate = None if isinstance(options.learning_rate, str) else options.learning_rate
-    l2 = bool(classes) / rows if isinstance(options.l2, str) else options.l2
-    optimizer = chosen_optimizer(options)
-    return core.Setting(optimizer, rate, l2, options.iterations, options.tolerance, options.init, options.seed)
+def fitted_rows(prepared: Prepared, options: Train) -> Rows:
+    """The training rows, with the targets and weights that they have in the cost."""
+    rows, target = prepared.parts["train"], prepared.target
+    if options.class_weight == "balanced":
+        factors = rows.balancing_factors(prepared.classes)
+        return rows.changed(lambda part: replace(part, weights=part.weighted(factors[part.y])))
+    return rows if target.log_shift is None else rows.changed(lambda part: replace(part, y=target.fitted(part.y)))
+
+
+def hyperparameters(options: Train, family: Family, total_weight: float) -> Hyperparameters:
+    return Hyperparameters(
+        optimizer=chosen_optimizer(options),
+        learning_rate=None if isinstance(options.learning_rate, str) else options.learning_rate,
+        l1=float(options.l1),
+        l2=float(options.l2) if options.l2 != "auto" else 1 / total_weight if family.has_classes else 0.0,
+        iterations=options.iterations,
+        tolerance=options.tolerance,
+        init=options.init,
+        seed=options.seed,
+    )
+
+
+def _finished(prepared: Prepared, run: Settings, fit: core.Fit, folds: Sequence[core.Fit], device: Device) -> Trained:
+    fold_weights = [] if any(each.outcome == Outcome.DIVERGED for each in folds) else [each.weights for each in folds]
+    threshold, fair = 0.5 if isinstance(run.train.threshold, str) else run.train.threshold, list[float]()
+    held_out = list(zip(prepared.folds, fold_weights, strict=False)) if folds else [(prepared, fit.weights)]
+    if run.train.threshold == "tuned" and fit.outcome != Outcome.DIVERGED and held_out:
+        rows: list[Dataset] = [each.parts["validation"].sample for each, _ in held_out]
+        scores = [to_host(logits_of(weights, part)[0]) for part, (_, weights) in zip(rows, held_out, strict=True)]
+        threshold, fair = thresholds.tuned(scores, rows)
+    parameters = {name: getattr(run.train, name) for name in family_named(prepared.target.family).field_names()}
+    return Trained(fit, parameters, threshold, device.name, device.note, fold_weights, fair)

@@ -115,7 +115,7 @@ def _draws(key: str, override: Override, trials: int, seed: int) -> Iterator[flo
     interval: Any = override.value()
     low, high, is_log = interval.start, interval.end, "log" in interval.tags
     if not (0 if is_log else -math.inf) < low < high < math.inf:
-        raise InputError(f"{key}: an interval needs a start below its end{', and above 0 for log' * is_log}.")
+        raise InputError(f"{key}: an interval needs a start below its end, and for log a start above 0.")
     is_whole = key in RULES and RULES[key].is_whole
     stream = random.Random(f"{seed} {key}")
     for _ in range(trials):

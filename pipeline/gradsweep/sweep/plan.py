@@ -2,8 +2,8 @@
 
 import functools
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 import psutil
@@ -12,23 +12,17 @@ from gradsweep.fingerprint import computing_code
 from gradsweep.ranking import grouped, varied
 from gradsweep.records import Job
 from gradsweep.settings import DEFAULTS, READING, Data, Settings, chosen_optimizer, flatten, short, text
-from gradsweep.stages import train
 from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, load
 from gradsweep.stages.scale import Prepared, scale
 from gradsweep.stages.split import split
+from gradsweep.training.batches import Group
+from gradsweep.training.resolution import resolved
 from gradsweep.workspace.project import Project
 
 # These change where a run is kept or how it is ranked, but not its numbers.
 INCIDENTAL = ("data.path", "rank_by", "tracking.experiment", "tracking.resume", "engine")
 _DEFAULTS = flatten(DEFAULTS)
-
-
-@dataclass(frozen=True)
-class Group:
-    jobs: list[Job]
-    prepared: Callable[[], Prepared]
-    contest: str
 
 
 def plan(runs: Sequence[Settings], project: Project, table: Table | None = None) -> list[Group]:
@@ -51,12 +45,12 @@ def plan(runs: Sequence[Settings], project: Project, table: Table | None = None)
     by_preparation = grouped(runs, preparation_key)
     for members in sorted(by_preparation, key=lambda each: (repr(each[0].data), each[0].model)):
         prepared = prepare(members[0])
-        jobs = [job(prepared, run, keys) for run in members]
-        room -= sum(part.x.nbytes for each in [prepared, *prepared.folds] for part in each.parts.values())
+        planned = jobs(prepared, members, keys)
+        room -= sum(part.sample.x.nbytes for each in [prepared, *prepared.folds] for part in each.parts.values())
         # Past a quarter of the memory, a preparation is made again when its turn comes.
         keep = room > 0 or len(by_preparation) == 1
         again = functools.partial(_same, prepared) if keep else functools.partial(prepare, members[0])
-        groups.append(Group(jobs, again, prepared.contest))
+        groups.append(Group(planned, again, prepared.rows_digest))
     read.cache_clear()
     typed.cache_clear()
     return groups
@@ -66,21 +60,24 @@ def preparation_key(run: Settings) -> tuple:
     return run.data, run.model, run.split, run.encode, run.scale, run.train.intercept, run.engine
 
 
-def job(prepared: Prepared, settings: Settings, named_keys: Sequence[str] = ()) -> Job:
+def jobs(prepared: Prepared, runs: Sequence[Settings], named_keys: Sequence[str] = ()) -> list[Job]:
+    return [_job(prepared, *each, named_keys) for each in zip(runs, resolved(prepared, runs), strict=True)]
+
+
+def _job(prepared: Prepared, settings: Settings, with_numbers: Settings, named_keys: Sequence[str]) -> Job:
     """A run's name says what varies in its sweep or, for a run alone, what is not the default."""
-    train.check(prepared, settings)
-    given = flatten(settings)
+    given = flatten(with_numbers)
     chosen = {
-        "data.target": prepared.preparation.target.column.name,
-        "model": "logistic" if prepared.classes else "linear",
+        "data.target": prepared.target.column.name,
+        "model": prepared.target.family,
         "train.optimizer": chosen_optimizer(settings.train),
     }
     decisive = {key: value for key, value in (given | chosen).items() if key not in INCIDENTAL}
-    identity = repr((prepared.digest, prepared.contest, computing_code(), decisive))
+    identity = repr((prepared.digest, prepared.rows_digest, computing_code(), decisive))
     unusual = (key for key, usual in _DEFAULTS.items() if given[key] != usual and not key.startswith("data."))
     parts = [f"{short(key)}={text(given[key])}" for key in named_keys or unusual if named_keys or key in decisive]
     name = " ".join(parts if named_keys else [PurePosixPath(settings.data.path.removeprefix("sklearn:")).stem, *parts])
-    return Job(settings, given | chosen, hashlib.sha256(identity.encode()).hexdigest()[:32], name)
+    return Job(settings, with_numbers, given | chosen, hashlib.sha256(identity.encode()).hexdigest()[:32], name)
 
 
 def _reading(data: Data) -> Data:

@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gradsweep.core.loop import Progress, unwatched
+from gradsweep.core.batch import Progress, unwatched
 from gradsweep.errors import InputError
 from gradsweep.files import write
 from gradsweep.ranking import grouped
-from gradsweep.records import CONTEST, PREPARATION, TABLE, Job, Run
-from gradsweep.sweep.batches import Result, results
-from gradsweep.sweep.plan import Group
+from gradsweep.records import PREPARATION, ROWS_DIGEST, TABLE, Job, Run
+from gradsweep.sweep.batches import results
 from gradsweep.tracking.client import Store, local_path
 from gradsweep.tracking.entries import Recorder, Stored, is_whole, pack, unpack
+from gradsweep.training.batches import Group, Result
 
 CHECKED_REMOTELY = 20  # the most reused runs whose files are looked for, at two requests each
 
@@ -67,7 +67,7 @@ def run_plan(
         for key, entry in zip(keys, entries, strict=True):
             if run := damaged.get(key):
                 store.put(run.artifact_uri, entry.files)
-                store.tag([run], {tag: entry.run.tags[tag] for tag in (CONTEST, PREPARATION, "outcome")})
+                store.tag([run], {tag: entry.run.tags[tag] for tag in (ROWS_DIGEST, PREPARATION, "outcome")})
                 entry.run = run
         new = [entry for key, entry in zip(keys, entries, strict=True) if key not in damaged]
         store.write(new, all(result.job.settings.tracking.resume for result in batch))
@@ -105,7 +105,7 @@ def _logged(groups: Sequence[Group], store: Store) -> tuple[dict[Key, Run], dict
             options = jobs[0].settings.tracking
             store.experiment(options.experiment)
             if options.resume:
-                found = store.find(options.experiment, group.contest, [job.identity for job in jobs])
+                found = store.find(options.experiment, group.rows_digest, [job.identity for job in jobs])
                 runs |= {(options.experiment, identity): run for identity, run in found.items()}
     checked = [key for key, run in runs.items() if local_path(run.artifact_uri) or len(runs) <= CHECKED_REMOTELY]
     damaged = {key: runs.pop(key) for key in checked if not is_whole(store, runs[key])}

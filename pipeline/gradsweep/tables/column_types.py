@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gradsweep.errors import InputError
 from gradsweep.portable import cells
-from gradsweep.portable.column import Column
+from gradsweep.portable.column import Column, Kind
 from gradsweep.portable.preparation import Form
 from gradsweep.settings import Data
 from gradsweep.tables import date_columns
@@ -35,12 +35,12 @@ class ColumnTypes:
 
     def column(self, name: str) -> Column:
         if name in self.lists and self.proven == {"point"} and self.data.decimal != "comma":
-            return Column(name, "category")
+            return Column(name, Kind.CATEGORY)
         if name not in self.samples or name in self.marks:
-            return Column(name, "number", self.decimal(name))
+            return Column(name, Kind.NUMBER, self.decimal(name))
         if date_columns.are_dates(self.samples[name]):
             return date_columns.column(name, self.table[name], self.data)
-        return Column(name, "category")
+        return Column(name, Kind.CATEGORY)
 
     def decimal(self, name: str) -> str:
         """The column's own mark; else the other columns', or that of such files."""

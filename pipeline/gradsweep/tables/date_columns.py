@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gradsweep.portable import cells, dates
-from gradsweep.portable.column import Column
+from gradsweep.portable.column import Column, Kind
 from gradsweep.settings import Data
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -50,7 +50,7 @@ def column(name: str, raw: pd.Series, data: Data) -> Column:
     spellings = pc.unique(cells.words(raw).drop_null())
     return Column(
         name,
-        "date",
+        Kind.DATE,
         day_first=data.day_first if isinstance(data.day_first, bool) else _day_first(spellings),
         first_year=data.first_year if isinstance(data.first_year, int) else _first_year(spellings),
     )
@@ -58,7 +58,7 @@ def column(name: str, raw: pd.Series, data: Data) -> Column:
 
 def is_ambiguous(column: Column, raw: pd.Series) -> bool:
     """Whether no date says which of 01/02/2024's numbers is the day."""
-    if column.kind != "date" or column.day_first is not None:
+    if column.kind != Kind.DATE or column.day_first is not None:
         return False
     return pc.match_substring_regex(cells.words(raw), dates.DAY_OR_MONTH_FIRST).true_count > 0
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import python_calamine
 
 from gradsweep.errors import InputError
-from gradsweep.settings import ColumnName, spell
+from gradsweep.settings import ColumnName, as_override
 from gradsweep.tables.rows import Row
 
 
@@ -35,7 +35,7 @@ def read_sheet(content: bytes, wanted: ColumnName | None, usual: str) -> Sheet:
         name = usual
     elif len(filled) > 1:
         name, other, *_ = sorted(filled, key=lambda each: -_cell_count(sheets[each]))
-        notes.append(f"Read the fullest sheet, {name!r}. For another, set {spell('data.sheet', other)}.")
+        notes.append(f"Read the fullest sheet, {name!r}. For another, set {as_override('data.sheet', other)}.")
     else:
         name = next(iter(filled or sheets))
 

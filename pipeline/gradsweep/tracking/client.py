@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 
 from gradsweep.errors import InputError, MissingArtifact
 from gradsweep.files import write
-from gradsweep.records import CONTEST, IDENTITY, WRITER, Entry, Run, redact
+from gradsweep.network import why_unreachable
+from gradsweep.records import IDENTITY, ROWS_DIGEST, WRITER, Entry, Run, redact
 
 PAGE = 1000
 WRITING_SECONDS = 120
@@ -36,7 +37,7 @@ class Store:
     def client(self) -> Any:
         from mlflow import MlflowClient
 
-        self._knock()
+        self._check_reachable()
         with self.errors(), contextlib.chdir(self.home):  # MLflow puts mlruns/ in the current folder
             return MlflowClient(self.uri, self.uri)
 
@@ -102,10 +103,10 @@ class Store:
             self.experiment(entry.run.experiment)
         self._each(write_one, entries)
 
-    def find(self, experiment: str, contest: str, identities: Sequence[str]) -> dict[str, Run]:
+    def find(self, experiment: str, rows_digest: str, identities: Sequence[str]) -> dict[str, Run]:
         """The latest whole run of each identity. One that an interruption left half written is deleted."""
         wanted, found = set(identities), {}
-        query = (IDENTITY, identities[0]) if len(wanted) == 1 else (CONTEST, contest)
+        query = (IDENTITY, identities[0]) if len(wanted) == 1 else (ROWS_DIGEST, rows_digest)
         for status, run in self._search([experiment], *query):
             if run.tags.get(IDENTITY) in wanted and status != "RUNNING":
                 found[run.tags[IDENTITY]] = run
@@ -208,21 +209,17 @@ class Store:
 
         return get_artifact_repository(location, self.uri)
 
-    def _knock(self) -> None:
-        """MLflow would retry a host that doesn't answer for minutes."""
+    def _check_reachable(self) -> None:
         from urllib.request import getproxies, proxy_bypass
 
-        try:
-            address = urlsplit(self.uri)
-            ports = {"http": 80, "https": 443, "postgresql": 5432, "mysql": 3306}
-            port = address.port or ports.get(address.scheme.partition("+")[0])
-            if address.hostname and port and (address.scheme not in getproxies() or proxy_bypass(address.hostname)):
-                socket.create_connection((address.hostname, port), timeout=10).close()
-        except (OSError, ValueError) as error:
-            why = getattr(error, "strerror", None) or ("no answer" if isinstance(error, OSError) else "a bad address")
+        scheme, _, rest = self.uri.partition("://")
+        host = rest.rpartition("@")[2].partition("/")[0]
+        port = {"http": 80, "https": 443, "postgresql": 5432, "mysql": 3306}.get(scheme.partition("+")[0])
+        is_direct = scheme not in getproxies() or proxy_bypass(host)
+        if rest and is_direct and (why := why_unreachable(self.uri, port)):
             raise InputError(
                 f"The MLflow store at {redact(self.uri)} can't be reached ({why}). Check MLFLOW_TRACKING_URI."
-            ) from None
+            )
 
 
 def local_path(location: str) -> Path | None:

@@ -19,20 +19,22 @@ import numpy as np
 
 from gradsweep import __version__
 from gradsweep.core.fit import Fit
+from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError, MissingArtifact
 from gradsweep.portable import formats
 from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Form, Preparation
-from gradsweep.records import CONTEST, IDENTITY, PREPARATION, TABLE, WRITER, Dataset, Entry, Job, Run, redact
+from gradsweep.records import IDENTITY, PREPARATION, ROWS_DIGEST, TABLE, WRITER, Dataset, Entry, Job, Run, redact
 from gradsweep.settings import DEFAULTS, RULES, Settings, parse, text, to_tree, update
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 from gradsweep.tables.reader import told_form
 from gradsweep.tracking.client import Store
+from gradsweep.training.batches import loss_tags
 
 DESCENT = "descent.npz"
 LOGGED_WEIGHTS = 36
-FIT_FIELDS = ("optimizer", "outcome", "learning_rate", "l2", "gap", "stable_rate")
+FIT_FIELDS = ("optimizer", "outcome", "learning_rate", "l1", "l2", "gap", "stable_rate")
 
 
 class Recorder:
@@ -43,7 +45,7 @@ class Recorder:
         shared = json.dumps(prepared.preparation.to_dict(), ensure_ascii=False).encode()
         file = f"preparations/{hashlib.sha256(shared).hexdigest()[:16]}.json"
         store.put(store.experiment(experiment)[1], {file: shared})
-        self.tags = {**tags, CONTEST: prepared.contest, PREPARATION: file}
+        self.tags = {**tags, ROWS_DIGEST: prepared.rows_digest, PREPARATION: file}
         classes, names = prepared.preparation.target.classes, prepared.preparation.names
         suffixes = [f"/{_legal(label)}" for label in classes] if len(classes) > 2 else [""]
         self.shown = min(len(names), max(1, LOGGED_WEIGHTS // len(suffixes)))
@@ -56,17 +58,19 @@ class Recorder:
         fit = trained.fit
         costs = zip(fit.steps.tolist(), fit.costs[fit.steps].tolist(), strict=True)
         curve = [(step, cost) for step, cost in costs if math.isfinite(cost)]
-        metrics = {**scores, "steps": float(len(fit.costs) - 1), "l2": fit.l2}
+        metrics = {**scores, "steps": float(len(fit.costs) - 1), "l2": fit.l2, **trained.parameters}
+        metrics |= {"l1": fit.l1, "nonzero_weights": float(np.count_nonzero(fit.weights[:, :-1]))} if fit.l1 else {}
         metrics |= {"cost": curve[-1][1]} if curve else {}
         metrics |= {"learning_rate": fit.learning_rate} if fit.learning_rate else {}
-        if fit.outcome != "diverged":
+        if fit.outcome != Outcome.DIVERGED:
             weights = self.prepared.preparation.in_table_units(fit.weights)
             values = weights[:, [*range(self.shown), -1]].ravel().tolist()
             metrics |= dict(zip(self.keys, values + [0.0] * (len(self.keys) - len(values)), strict=True))
             metrics |= {"threshold": trained.threshold} if self.prepared.classes == 2 else {}
-        params = {key: text(value)[:6000] for key, value in job.resolved.items()}
+        params = {key: text(value)[:6000] for key, value in job.params.items()}
         tags = {**self.tags, IDENTITY: job.identity, "outcome": fit.outcome, "gradsweep.device": trained.device}
         tags["optimizer"] = fit.optimizer
+        tags |= loss_tags(self.prepared, trained)
         tags[TABLE] = settings.data.path
         finite = {key: value for key, value in metrics.items() if math.isfinite(value)}
         run = Run(settings.tracking.experiment, job.name[:250], params, finite, tags)
@@ -99,12 +103,12 @@ def restore_model(store: Store, run: Run, stored: Stored) -> Model:
     preparation = Preparation.from_dict(json.loads(store.fetch(_experiment_folder(run), stored.preparation)))
     if preparation.form == Form():  # format 1 kept what it was told of the file among the settings alone
         preparation = dataclasses.replace(preparation, form=told_form(stored.settings.data))
-    return Model(preparation, stored.trained.fit.weights, stored.trained.threshold)
+    return Model(preparation, stored.trained.fit.weights, stored.trained.threshold, stored.trained.parameters)
 
 
 def is_whole(store: Store, run: Run) -> bool:
     """Whether a run still has the tags and files that it was logged with."""
-    if not {CONTEST, PREPARATION, "outcome"} <= run.tags.keys():
+    if not {ROWS_DIGEST, PREPARATION, "outcome"} <= run.tags.keys():
         return False
     return store.has(run.artifact_uri, DESCENT) and store.has(_experiment_folder(run), run.tags[PREPARATION])
 
@@ -166,6 +170,7 @@ def pack(stored: Stored) -> bytes:
         "digest": stored.digest,
         "scores": stored.scores,
         "preparation": stored.preparation,
+        "parameters": stored.trained.parameters,
         "threshold": stored.trained.threshold,
         "device": stored.trained.device,
         "fit": {key: getattr(fit, key) for key in FIT_FIELDS},
@@ -182,7 +187,7 @@ def unpack(packed: bytes) -> Stored:
         except ValueError as error:
             raise InputError(f"That run can't be read. {error}") from None
         fit = Fit(costs=arrays["costs"], steps=arrays["steps"], path=arrays["path"], **about["fit"])
-    trained = Trained(fit, about["threshold"], about["device"], "", [])
+    trained = Trained(fit, about["parameters"], about["threshold"], about["device"])
     return Stored(parse(about["settings"]), trained, about["digest"], about["scores"], about["preparation"])
 
 
@@ -190,8 +195,8 @@ def _about_1(about: formats.Stored) -> formats.Stored:
     """Format 1 named the preparation in a tag alone, had no optimizer `auto`, and had a device `gpu_fused`."""
     settings = about["settings"] | {"device": about["settings"]["device"].removesuffix("_fused")}
     settings["encode"] = settings["encode"] | {"trend": "extend"}
-    fit = about["fit"] | {"optimizer": settings["train"]["optimizer"]}
-    return about | {"settings": settings, "fit": fit, "preparation": ""}
+    fit = about["fit"] | {"optimizer": settings["train"]["optimizer"], "l1": 0.0}
+    return about | {"settings": settings, "fit": fit, "preparation": "", "parameters": {}}
 
 
 def _legal(name: str) -> str:

@@ -114,10 +114,10 @@ class SqliteStore(Store):
     def files(self) -> list[Path]:
         return [*super().files(), *(Path(f"{self.path}{ending}") for ending in ("", "-journal", "-wal", "-shm"))]
 
-    def find(self, experiment: str, contest: str, identities: Sequence[str]) -> dict[str, Run]:
+    def find(self, experiment: str, rows_digest: str, identities: Sequence[str]) -> dict[str, Run]:
         self.experiment(experiment)
         if not self.is_familiar:
-            return super().find(experiment, contest, identities)
+            return super().find(experiment, rows_digest, identities)
         with self._connect() as db:
             return self._find(db, experiment, identities)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from gradsweep.errors import InputError
-from gradsweep.settings import Settings, parse, spell
+from gradsweep.settings import Settings, as_override, parse
 
 PARAMS = "params.yaml"
 LOCK = "conf.lock"  # the last composition of conf/
@@ -25,9 +25,8 @@ def hydra_errors() -> Iterator[None]:
         message = re.split(r"\n+(Config search path|See https|\s+full_key)", str(error) or str(error.__cause__))[0]
         if message.startswith("Ambiguous value"):
             key, _, value = message.split("'", 1)[1].partition("'\n")[0].partition("=")
-            message = (
-                f"{key} has several values. To sweep them, add -m. For a list, use {spell(key, value.split(','))}."
-            )
+            as_list = as_override(key, value.split(","))
+            message = f"{key} has several values. To sweep them, add -m. For a list, use {as_list}."
         raise InputError(re.sub(r"\n\t", " ", message).strip()) from None
 
 

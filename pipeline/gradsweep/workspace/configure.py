@@ -5,18 +5,13 @@ from pathlib import Path
 
 from gradsweep.errors import InputError
 from gradsweep.files import write
-from gradsweep.fingerprint import PACKAGE, fingerprint
+from gradsweep.fingerprint import STAGES, fingerprint
 from gradsweep.settings import DEFAULTS, Settings, flatten, parse
 from gradsweep.workspace import conf_files
 from gradsweep.workspace.composition import LOCK, PARAMS, compose, read_settings
 from gradsweep.workspace.project import TEMPLATE
 
 CODE = Path("data/stages/code")
-MODULES = {
-    **{stage: f"stages.{stage}" for stage in ("load", "encode", "split", "scale")},
-    "train": "stages.placement",
-    "evaluate": "cli.stage",
-}
 
 
 def configure(root: Path) -> None:
@@ -29,9 +24,8 @@ def configure(root: Path) -> None:
     write(lock, composed)  # last, so that an interruption can't leave params.yaml behind it
     tracked_settings(root)  # a mistake fails here, before any work
 
-    glue = [(PACKAGE / name).read_text(encoding="utf-8") for name in ("cli/stage.py", "workspace/stage_files.py")]
-    for stage, module in MODULES.items():
-        write(root / CODE / stage, fingerprint(module, also="".join(glue)) + "\n")
+    for stage in STAGES:
+        write(root / CODE / stage, fingerprint(stage) + "\n")
 
 
 def composition(conf: Path) -> bytes:

@@ -1,7 +1,7 @@
 """Which run or sweep a command means. The store has the last word, since runs can be deleted there."""
 
 from gradsweep.errors import InputError
-from gradsweep.ranking import Board, rank
+from gradsweep.ranking import Leaderboard, rank
 from gradsweep.records import IDENTITY, RANK_BY, SWEEP, Run, member_tag
 from gradsweep.tracking.client import Store
 from gradsweep.workspace import memory
@@ -36,7 +36,7 @@ def find_run(project: Project, store: Store, wanted: str | None) -> Run:
 
 def find_sweep(
     project: Project, store: Store, wanted: str | None, metric: str | None = None
-) -> tuple[str, list[Board]]:
+) -> tuple[str, list[Leaderboard]]:
     """A sweep by its name or a part of it; else this folder's runs of its last one."""
     name = wanted or memory.recall(project, "sweep")
     if name is None:
@@ -71,7 +71,7 @@ def _last(project: Project, store: Store) -> Run:
     return run
 
 
-def _best(boards: list[Board]) -> Run:
+def _best(boards: list[Leaderboard]) -> Run:
     if len(boards) > 1:
         raise InputError("That sweep has no single best run. Pick one from `gradsweep runs`, with --run.")
     return boards[0].runs[0]

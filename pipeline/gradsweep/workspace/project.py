@@ -9,7 +9,7 @@ from pathlib import Path
 from gradsweep.errors import InputError
 from gradsweep.files import write
 from gradsweep.fingerprint import PACKAGE
-from gradsweep.settings import SAMPLE, spell
+from gradsweep.settings import SAMPLE, as_override
 
 # A wheel carries the repository's conf/, dvc.yaml and sample; a checkout has them at its root.
 TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
@@ -45,14 +45,14 @@ class Project:
     def table(self, path: str) -> Path:
         """Where `data.path` is: from the current folder, else from the project's."""
         given = Path(path).expanduser()
-        places = [given, self.root / given, *[TEMPLATE / SAMPLE] * (path == SAMPLE)]
+        places = [given, self.root / given, TEMPLATE / SAMPLE] if path == SAMPLE else [given, self.root / given]
         if path.startswith("sklearn:"):
             return given
         if found := next((place for place in places if place.exists()), None):
             return Path(os.path.abspath(found))  # noqa: PTH100  (a link keeps its name)
         siblings = [each.name for each in given.parent.glob("*")] if given.parent.is_dir() else []
         near = difflib.get_close_matches(given.name, siblings, 1, 0.75)
-        hint = f" Did you mean {spell('data.path', (given.parent / near[0]).as_posix())}?" if near else ""
+        hint = f" Did you mean {as_override('data.path', (given.parent / near[0]).as_posix())}?" if near else ""
         raise InputError(f"data.path: there is no file {path}.{hint}")
 
     def relative(self, path: str) -> str:

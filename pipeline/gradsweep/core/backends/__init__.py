@@ -1,0 +1,1 @@
+"""The passes over the rows, each from a family's one formula."""

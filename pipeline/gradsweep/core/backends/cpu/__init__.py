@@ -1,0 +1,1 @@
+"""The compiled, threaded pass. Importing its kernel imports Numba."""

@@ -1,0 +1,68 @@
+"""The CPU's loss: the rows laid out in tiles that fit the cache, shared out among threads."""
+
+import functools
+import math
+import threading
+from typing import Any
+
+import numpy as np
+
+from gradsweep.core.backends.cpu import threads
+from gradsweep.core.backends.cpu.kernel import kernel_for, lay_out
+from gradsweep.core.design.dataset import Dataset
+from gradsweep.core.families.base import Family
+
+TILE_ROWS = 256
+BLOCK = 32  # rows of the weight matrix that meet a tile at once; twice that for a wide table
+
+
+class Tiles:
+    """These rows' part of the mean loss and its gradient, where all the rows weigh `total_weight`."""
+
+    def __init__(self, rows: Dataset, total_weight: float, outputs: int, intercept: bool, precision: str) -> None:
+        inputs = rows.features + intercept
+        # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
+        self.size = size = int(min(TILE_ROWS, 1000 // math.log2(max(2, outputs)), rows.count + 31)) // 32 * 32
+        self.tiles = _aligned((math.ceil(rows.count / size), inputs, size), precision)
+        self.block = max(1, (BLOCK if inputs <= 64 else 2 * BLOCK) // outputs) * outputs
+        shares, self.scale = (None, 1 / total_weight) if rows.weights is None else (rows.weights / total_weight, 1.0)
+        self.columns = [np.array(() if each is None else each, precision) for each in (rows.y, shares, rows.offset)]
+        threads.share_out(
+            len(self.tiles), self.tiles.size, lambda part: lay_out(rows.x[self._rows(part)], self.tiles[part])
+        )
+
+    def __call__(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        tiles, kernel, parameters = self.tiles, kernel_for(family), family.parameters
+        flat = np.ascontiguousarray(weights.reshape(-1, tiles.shape[1]), tiles.dtype)
+
+        def of_tiles(part: slice) -> tuple[np.ndarray, np.ndarray]:
+            cost, gradient, rows = np.zeros(len(weights)), np.zeros(flat.shape), self._rows(part)
+            room = _room(threading.get_ident(), self.block, *tiles.shape[1:], tiles.dtype)
+            y, shares, offsets = self.columns
+            kernel(tiles[part], y[rows], shares[rows], offsets[rows], parameters, flat, *room, cost, gradient)
+            return cost, gradient
+
+        (cost, gradient), *others = threads.share_out(len(tiles), tiles.size * len(flat), of_tiles)
+        for other_cost, other_gradient in others:
+            cost += other_cost
+            gradient += other_gradient
+        return cost * self.scale, gradient.reshape(weights.shape) * self.scale
+
+    def _rows(self, tiles: slice) -> slice:
+        return slice(tiles.start * self.size, tiles.stop * self.size)
+
+
+@functools.lru_cache(256)
+def _room(thread: int, block: int, inputs: int, rows: int, precision: Any) -> list[np.ndarray]:
+    """One thread's room for logits and their gradient, and its scratch."""
+    logits, partial, scratch = (_aligned(shape, precision) for shape in ((block, rows), (block, inputs), (4, rows)))
+    scratch[2] = 1
+    return [logits, partial, scratch]
+
+
+def _aligned(shape: tuple[int, ...], precision: Any) -> np.ndarray:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 16, precision)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + size].reshape(shape)

@@ -1,0 +1,1 @@
+"""How good a model is: its metrics, its threshold, and its predictions for new rows."""
