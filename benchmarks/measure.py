@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gradsweep.core.objectives import Objective
 
 from gradsweep.core.batch import Batch
 from gradsweep.core.design.dataset import Dataset
@@ -20,6 +19,7 @@ from gradsweep.core.design.dense import Dense
 from gradsweep.core.device import CPU, Device
 from gradsweep.core.families import family_named
 from gradsweep.core.loop import descend
+from gradsweep.core.objective import Objective
 from gradsweep.core.solvers.first_order import GradientDescent
 
 ROOT = Path(__file__).resolve().parents[1]

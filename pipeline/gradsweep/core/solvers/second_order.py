@@ -49,6 +49,7 @@ class SecondOrder(Solver):
         return 1
 
 
+@fused
 def tried(at: Point, trial: Point, move: Array, penalty: Penalty, noise: float) -> tuple[Point, Array]:
     """The point to go on from, and whether it is the trial. Where costs drown in rounding, the slope tells."""
     falls = trial.cost <= at.cost * (1 + noise) + 1e-4 * penalty.rise(at.gradient, at.weights, move)
