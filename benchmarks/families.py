@@ -25,7 +25,7 @@ from measure import best_of, objective_of, real_tables, show, table
 GAP = 1e-7  # of the intercept-only model's cost
 QUANTILE_GAP = 1e-4  # of the lowest cost
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-START_SECONDS = 25  # for a peer to import and compile
+START_SECONDS = 15  # for a peer to import and compile
 
 
 class Work(NamedTuple):
@@ -110,7 +110,7 @@ def _compare(ours: Any, rivals: list[Any], losses: list[str], describe: Callable
         work = describe(*table(shape, loss), loss)
         lowest = work.lowest()
         allowed = QUANTILE_GAP * lowest if work.quantiles else GAP * next(work.objectives())[0].baseline
-        seconds, best, name = _seconds(ours, work, lowest, allowed, 600), 300.0, "none, within"
+        seconds, best, name = _seconds(ours, work, lowest, allowed, 600), 120.0, "none, within"
         for rival in rivals:
             if (found := _seconds(rival, work, lowest, allowed, best)) < best:
                 best, name = found, rival.__name__
@@ -136,7 +136,7 @@ def ridge() -> None:
     def describe(x: np.ndarray, y: np.ndarray, loss: str) -> Work:
         return Work(x, y, loss, np.zeros(64), np.geomspace(1, 1e-5, 64))
 
-    _compare(batch, [peers.sklearn_lbfgs, peers.sklearn_newton, peers.glum], ["poisson", "gamma"], describe)
+    _compare(batch, [peers.glum, peers.sklearn_newton, peers.sklearn_lbfgs], ["poisson", "gamma"], describe)
 
 
 def one_poisson_fit() -> None:

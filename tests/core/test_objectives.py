@@ -37,13 +37,15 @@ def test_the_least_squares_cost_does_not_cancel_near_a_perfect_fit():
     assert cost[0] == pytest.approx(((y - 1e6 * x.sum(axis=1)) ** 2).mean() / 2, rel=1e-4)
 
 
-@pytest.mark.parametrize("extra", ["independent", "duplicate", "zero"])
+@pytest.mark.parametrize("extra", ["independent", "duplicate", "nearly", "zero"])
 def test_the_triangle_has_the_gram_matrix_of_the_rows(extra):
     x, y = problem(0, rows=9000)
-    x[:, 0] = {"independent": x[:, 0], "duplicate": x[:, 1], "zero": 0}[extra]
+    x[:, 0] = {"independent": x[:, 0], "duplicate": x[:, 1], "nearly": x[:, 1] + 1e-9 * x[:, 0], "zero": 0}[extra]
     upper, rows = Dense(x).triangle(True, None, y), np.column_stack([np.ones(len(x)), x, y])
     np.testing.assert_allclose(upper.T @ upper, rows.T @ rows, rtol=1e-10, atol=1e-8)
     assert not np.tril(upper, -1).any()
+    smallest = np.linalg.svd(rows, compute_uv=False)[-1]
+    assert np.linalg.svd(upper, compute_uv=False)[-1] == pytest.approx(smallest, rel=1e-4, abs=1e-11)
 
 
 def test_memory_does_not_grow_with_rows_times_runs():

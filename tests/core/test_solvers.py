@@ -64,7 +64,7 @@ def test_a_run_among_other_penalties_equals_that_run_alone(model):
     runs = [
         Hyperparameters(optimizer, l1=l1, l2=l2, iterations=iterations)
         for optimizer, iterations in (("fastest", 10_000), ("nesterov", 20), ("adam", 20))
-        for l1, l2 in ((0, 0), (0.05, 0), (0.2, 0), (0.05, 0.1))
+        for l1, l2 in ((0, 0), (0.05, 0), (0.1, 0), (0.05, 0.1))
     ]
     together = fit(objective, runs)
     assert len({found.costs[-1] for found in together}) == len(runs)

@@ -57,6 +57,7 @@ def test_the_l1_preset_goes_from_no_weight_to_all_on_any_scale(cli, claims):
         assert (rows[0]["nonzero_weights"], rows[-1]["nonzero_weights"]) == (6, 0)
         ranges.append(np.array([row["train.l1"] for row in rows]) / size)
     assert ranges[0] == approx(ranges[1])
+    assert len(list(Path("mlruns").rglob("l1_path.png"))) == 2
 
 
 def test_the_summary_names_the_columns_that_l1_drops(cli, claims):

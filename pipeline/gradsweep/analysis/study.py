@@ -13,6 +13,7 @@ from gradsweep.core.fit import Fit
 from gradsweep.core.outcome import Outcome
 from gradsweep.settings import Settings
 from gradsweep.stages.scale import Prepared
+from gradsweep.stages.train import family_of
 
 SHOWN_ROWS = 1500
 
@@ -51,5 +52,6 @@ def study(
         spans.append(landscape.stated_span(*stated) if stated else usual)
     grid = landscape.search(prepared, settings, anchor, fit, axes, spans)
     rows = evenly(prepared.sizes["train"], SHOWN_ROWS)
-    scaling = landscape.before_and_after(prepared, settings, fit, axes)
+    has_safe_rate = family_of(prepared, settings.train).curvature_bound is not None
+    scaling = landscape.before_and_after(prepared, settings, fit, axes) if has_safe_rate else []
     return Study(prepared, axes, anchor, grid, view(prepared, anchor, axes, rows), scaling, inference)

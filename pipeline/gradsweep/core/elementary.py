@@ -4,9 +4,16 @@ import numpy as np
 
 from gradsweep.core.device import Array
 
+DECAY_FLOOR = -60.0  # which keeps slow subnormal numbers out of BLAS
+
 
 def exp(x: Array) -> Array:
     return np.exp(x)
+
+
+def decay(x: Array) -> Array:
+    """e^x for x ≤ 0, and flat below the floor."""
+    return np.exp(np.maximum(DECAY_FLOOR, x))
 
 
 def log(x: Array) -> Array:

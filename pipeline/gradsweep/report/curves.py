@@ -14,6 +14,7 @@ from gradsweep.scoring.sums import confusion
 from gradsweep.stages.scale import Prepared
 
 POINTS = 2000
+GROUP_ROWS = 10  # the fewest whose mean is shown
 
 
 class ClassCurve(NamedTuple):
@@ -62,8 +63,11 @@ def predictions(model: Model, rows: Dataset) -> np.ndarray:
 
 
 def group_means(by: np.ndarray, rows: Dataset, *values: np.ndarray) -> list[list[float]]:
-    """The weighted means of the values in each tenth of the rows, in the order of `by`."""
-    groups, weights = np.array_split(np.argsort(by), max(1, min(10, len(by) // 10))), rows.weighted(np.ones(len(by)))
+    """The weighted means of the values in up to ten equal groups of the rows, in the order of `by`."""
+    groups, weights = (
+        np.array_split(np.argsort(by), max(1, min(10, len(by) // GROUP_ROWS))),
+        rows.weighted(np.ones(len(by))),
+    )
     return [[float(np.average(each[group], weights=weights[group])) for group in groups] for each in values]
 
 
@@ -71,14 +75,14 @@ def check(model: Model, rows: Dataset) -> Check | None:
     """The plot that shows whether a family of numbers does what it promises."""
     target, predicted = model.preparation.target, predictions(model, rows)
     name, metrics = target.column.name, family_named(target.family).metrics
-    if "deviance" in metrics:
+    if "deviance" in metrics and rows.count >= 3 * GROUP_ROWS:
         rate = predicted if rows.offset is None else predicted / np.exp(rows.offset)
         x, y = group_means(rate, rows, predicted, rows.y)
-        return Check("calibration", "Means of each tenth", f"mean predicted {name}", f"mean actual {name}", x, y, [])
-    if "coverage" in metrics:
+        return Check("calibration", "Calibration", f"mean predicted {name}", f"mean actual {name}", x, y, [])
+    if "coverage" in metrics and rows.count >= 3 * GROUP_ROWS:
         x, y = group_means(predicted, rows, predicted, rows.y <= predicted)
         labels = f"mean predicted {name}", "share at or below the prediction"
-        return Check("coverage", "Coverage in each tenth", *labels, x, y, [model.parameters["quantile"]])
+        return Check("coverage", "Coverage by prediction", *labels, x, y, [model.parameters["quantile"]])
     if "huber_loss" in metrics:
         kept, delta = evenly(rows.count, POINTS), model.parameters["delta"]
         errors = target.fitted(rows.y[kept]) - logits(model.weights, rows.x[kept])[0]

@@ -568,7 +568,7 @@ $("model").hidden = data.run.outcome === "diverged";
 if (data.sweep.length) sweep();
 if (data.landscape) {
   explore();
-  scaling();
+  if (data.scaling.length) scaling();
 }
 stepByStep();
 if (data.predictions) predictions();

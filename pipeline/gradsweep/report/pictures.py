@@ -69,14 +69,20 @@ def of_run(prepared: Prepared, trained: Trained) -> dict[str, bytes]:
     return images
 
 
-def of_sweep(runs: Sequence[Run], shown: Sequence[tuple[Run, Fit]], keys: Sequence[str]) -> dict[str, bytes]:
-    """`runs` are ranked, and `shown` are those of them whose curves are drawn."""
+def of_sweep(
+    runs: Sequence[Run], shown: Sequence[tuple[Run, Fit]], keys: Sequence[str], names: list[str]
+) -> dict[str, bytes]:
+    """`runs` are ranked, and `shown` are those of them whose curves are drawn. `names` are the best run's features."""
     images: dict[str, bytes] = {}
-    with _style([run.name for run, _ in shown]):
+    with _style([*names, *(run.name for run, _ in shown)]):
         some = f", {len(shown)} of {len(runs):,} runs" if len(shown) < len(runs) else ""
         with _picture(images, "cost_curves.png", f"Cost by step{some}", "step", "cost", wide=True) as axes:
             _overlay(axes, shown, keys)
-        if any("learning_rate" in run.metrics for run in runs):
+        path = [fit for _, fit in shown if fit.l1 and fit.outcome != Outcome.DIVERGED]
+        if list(keys) == ["train.l1"] and len(path) > 1:
+            with _picture(images, "l1_path.png", "Weights by penalty", "l1", "weight, in scaled units", True) as axes:
+                _l1_path(axes, path, names, shown[0][1].l1)
+        elif any("learning_rate" in run.metrics for run in runs):
             with _picture(
                 images,
                 "final_cost.png",
@@ -136,6 +142,20 @@ def _overlay(axes: Any, shown: Sequence[tuple[Run, Fit]], keys: Sequence[str]) -
     top = max(fit.costs[0] for _, fit in shown)
     if 0 < top < math.inf:
         axes.set_ylim(max(costs[costs > 0].min(), top * 1e-16) / 1.3, min(costs.max() * 1.3, top * 30))
+
+
+def _l1_path(axes: Any, fits: Sequence[Fit], names: list[str], best: float) -> None:
+    """The ten features that last longest are named. Of a feature's weights for each class, the largest is drawn."""
+    fits = sorted(fits, key=lambda fit: fit.l1)
+    weights = np.array([fit.weights[:, :-1] for fit in fits])
+    paths = np.take_along_axis(weights, np.abs(weights[:1]).argmax(axis=1, keepdims=True), axis=1)[:, 0].T
+    order, l1 = np.lexsort([-np.abs(paths[:, 0]), -np.count_nonzero(paths, axis=1)]), [fit.l1 for fit in fits]
+    axes.plot(l1, paths[order[10:200]].T, color="#cccccc", lw=0.8)
+    entries = [(axes.plot(l1, paths[i], marker=".")[0], _clip(names[i], 24)) for i in order[:10]]
+    if best:
+        entries.append((axes.axvline(best, **GUIDE), "best run"))
+    axes.legend(*zip(*entries, strict=True), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    _log_axis(axes, "x")
 
 
 def _final_costs(axes: Any, runs: Sequence[Run]) -> None:
@@ -243,7 +263,9 @@ def _log_axis(axes: Any, which: str) -> None:
     axes.set(**{f"{which}scale": "log"})
     axis = getattr(axes, f"{which}axis")
     low, high = axis.get_data_interval()
-    axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 3, 5, 7) if 0 < high < 30 * low else (1,)))
+    axis.set_major_locator(
+        ticker.LogLocator(subs=(1, 2, 3, 5, 7) if 0 < high < 30 * low else (1, 3) if 0 < high < 1000 * low else (1,))
+    )
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())
 

@@ -13,7 +13,7 @@ from gradsweep.settings import short
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import Trained
 from gradsweep.tracking.client import Store
-from gradsweep.tracking.entries import restore
+from gradsweep.tracking.entries import restore, restore_model
 from gradsweep.tracking.models import save_model
 from gradsweep.training.batches import Group
 
@@ -70,6 +70,9 @@ def _sweep_files(store: Store, boards: Sequence[Leaderboard]) -> dict[str, bytes
     files = {"leaderboard.csv": leaderboard.to_csv(boards).encode()}
     for number, board in enumerate(boards[:10], 1):
         curves = [(run, restore(store, run).trained.fit) for run in drawn(board)]
-        for file, image in pictures.of_sweep(board.runs, curves, varied(run.params for run in board.runs)).items():
+        names = restore_model(store, board.runs[0], restore(store, board.runs[0])).preparation.names
+        for file, image in pictures.of_sweep(
+            board.runs, curves, varied(run.params for run in board.runs), names
+        ).items():
             files[file if len(boards) == 1 else f"group_{number}/{file}"] = image
     return files

@@ -66,7 +66,7 @@ def jobs(prepared: Prepared, runs: Sequence[Settings], named_keys: Sequence[str]
 
 def _job(prepared: Prepared, settings: Settings, with_numbers: Settings, named_keys: Sequence[str]) -> Job:
     """A run's name says what varies in its sweep or, for a run alone, what is not the default."""
-    given = flatten(with_numbers)
+    given = flatten(settings) | {"train.l1": with_numbers.train.l1}
     chosen = {
         "data.target": prepared.target.column.name,
         "model": prepared.target.family,

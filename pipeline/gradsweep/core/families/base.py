@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -27,8 +28,8 @@ class Family:
     formula: ClassVar[Any]
     """A static method, (z, y, *fields) → (loss, slope, curvature), for single numbers and for arrays.
 
-    NumPy runs it, Numba compiles it, and `cuda.trace` turns it into C. So it has no branch and calls only `exp`, `log`
-    and ufuncs. It may leave out of the loss a `constant` that is free of z, and the log of a fourth result.
+    NumPy runs it, Numba compiles it, and `cuda.trace` turns it into C. So it has no branch and calls only ufuncs
+    and `elementary`. It may leave out of the loss a `constant` that is free of z, and the log of a fourth result.
     """
 
     link: ClassVar[str] = "identity"  # or log, where the prediction is e^z
@@ -55,9 +56,9 @@ class Family:
     def outputs(self) -> int:
         return 1
 
-    @property
+    @cached_property
     def parameters(self) -> tuple[float, ...]:
-        return tuple(float(value) for value in vars(self).values())
+        return tuple(float(getattr(self, name)) for name in self.field_names())
 
     def terms(self, z: Array, y: Array) -> Terms:
         loss, slope, curvature, *logged = self.formula(z, y, *self.parameters)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gradsweep.core.design.dataset import Rows
 from gradsweep.core.device import Array
-from gradsweep.core.elementary import exp
+from gradsweep.core.elementary import decay
 from gradsweep.core.families.base import Family
 
 
@@ -27,10 +27,10 @@ class Logistic(Family):
         one = np.float32(1)  # a plain 1 would widen float32 in compiled code
         sign = y + y - one
         margin = sign * z
-        decay = exp(np.maximum(np.float32(-60), -np.abs(z)))  # the floor keeps slow subnormals out of BLAS
-        total = one + decay
-        slope = -sign * np.maximum(decay, margin < 0) / total
-        return np.maximum(-margin, np.float32(0)), slope, decay / (total * total), total
+        odds = decay(-np.abs(z))  # of the less likely class
+        total = one + odds
+        slope = -sign * np.maximum(odds, margin < 0) / total
+        return np.maximum(-margin, np.float32(0)), slope, odds / (total * total), total
 
     @classmethod
     def of(cls, settings: Mapping[str, Any], classes: int = 2) -> Family:

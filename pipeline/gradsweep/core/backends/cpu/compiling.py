@@ -13,7 +13,7 @@ from numba import njit, types
 from numba.extending import overload
 
 from gradsweep.core import elementary
-from gradsweep.core.elementary import exp, exp2_terms, log
+from gradsweep.core.elementary import DECAY_FLOOR, decay, exp, exp2_terms, log
 
 # Sums may be reordered, so that loops vectorise. Infinities and NaN keep their meaning.
 FLAGS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "nogil": True}
@@ -42,17 +42,43 @@ def _number_types(x: Any) -> tuple[Any, Any]:
 
 @overload(exp, jit_options=IN_ORDER)
 def _exp(x: Any) -> Any:
-    """2^n from its bits, times a polynomial for 2^f with |f| ≤ ½. It is flat beyond the range of normal numbers."""
+    """It is flat beyond the range of normal numbers."""
+    real = _number_types(x)[0]
+    limit = real(700 if real is np.float64 else 85)
+
+    def clamped(x: Any) -> Any:
+        x = x if x > -limit else -limit
+        return _bare_exp(x if x < limit else limit)
+
+    return clamped
+
+
+@overload(decay, jit_options=IN_ORDER)
+def _decay(x: Any) -> Any:
+    floor = _number_types(x)[0](DECAY_FLOOR)
+
+    def clamped(x: Any) -> Any:
+        return _bare_exp(x if x > floor else floor)
+
+    return clamped
+
+
+def _bare_exp(x: float) -> float:
+    """Compiled code only."""
+    raise NotImplementedError
+
+
+@overload(_bare_exp, jit_options=IN_ORDER)
+def _bare_exp_for(x: Any) -> Any:
+    """2^n from its bits, times a polynomial for 2^f with |f| ≤ ½."""
     real, whole = _number_types(x)
     mantissa, bias = np.finfo(real).nmant, np.finfo(real).maxexp - 1
     terms = tuple(map(real, exp2_terms(real.__name__)))
-    limit, log2e = real(bias - 2), real(math.log2(math.e))
+    log2e = real(math.log2(math.e))
     rounder = real(1.5 * 2**mantissa + bias)  # adding it leaves n + bias in the lowest bits
 
     def vectorised(x: Any) -> Any:
         power = x * log2e
-        power = power if power > -limit else -limit
-        power = power if power < limit else limit
         rounded = real(power + rounder)
         fraction = power - (rounded - rounder)
         value = terms[0]

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from gradsweep.core.backends.cpu.compiling import FLAGS, compiled, inlined
-from gradsweep.core.elementary import exp, log
+from gradsweep.core.elementary import decay, log
 from gradsweep.core.families.base import Family
 
 _to_slopes: Any = None  # `kernel_for` puts a family's own in its place
@@ -18,7 +18,7 @@ _to_slopes: Any = None  # `kernel_for` puts a family's own in its place
 
 def kernel_for(family: Family) -> Callable[..., None]:
     """`_pass_over` with this family's loss."""
-    return _kernel(family.formula if family.outputs == 1 else None)
+    return _kernel(family.formula if family.outputs == 1 else None, family.link == "log")
 
 
 @compiled
@@ -35,9 +35,11 @@ def lay_out(x: np.ndarray, tiles: np.ndarray) -> None:
 
 def _pass_over(
     tiles: np.ndarray,  # (tiles, inputs, rows), padded with rows of zeros, which add nothing to the gradient
-    y: np.ndarray,
-    row_weights: np.ndarray,  # empty if they are all 1
-    offsets: np.ndarray,  # empty if they are all 0
+    y: np.ndarray,  # (tiles, rows)
+    row_weights: np.ndarray,  # the same, with 0 for padding; of the last tiles only, where the others' are all 1
+    offsets: np.ndarray,  # the same, or empty if they are all 0
+    is_even: bool,  # every row's weight is 1 or 0
+    scale: float,  # of the sums
     parameters: tuple[float, ...],
     weights: np.ndarray,  # (runs × outputs, inputs)
     logits: np.ndarray,  # room for a block of runs: (block × outputs, rows)
@@ -47,40 +49,38 @@ def _pass_over(
     gradient: np.ndarray,
 ) -> None:
     """Add these tiles' weighted sums to `cost` and `gradient`."""
-    outputs, size, is_even = len(weights) // len(cost), tiles.shape[2], len(row_weights) == 0
-    top, totals = scratch[0], scratch[1]
+    outputs, plain_tiles, top, totals = len(weights) // len(cost), len(tiles) - len(row_weights), scratch[0], scratch[1]
     for t in range(len(tiles)):
-        tile, rows = tiles[t], slice(t * size, (t + 1) * size)
-        truth, shares = y[rows], scratch[2] if is_even else row_weights[rows]
-        shifts = offsets[rows] if len(offsets) else scratch[3]
+        tile, truth, shifts = tiles[t], y[t], offsets[t] if len(offsets) else scratch[3]
+        shares = scratch[2] if t < plain_tiles else row_weights[t - plain_tiles]
         for first in range(0, len(weights), len(logits)):
             w = weights[first : first + len(logits)]
             z, g, costs = logits[: len(w)], partial[: len(w)], cost[first // outputs :]
             np.dot(w, tile, z)
             for k in range(len(w) // outputs):
                 loss, has_totals = _to_slopes(z, k * outputs, outputs, truth, shares, shifts, parameters, top, totals)
-                costs[k] += loss + _log_sum(totals, shares, len(truth), is_even) if has_totals else loss
+                costs[k] += scale * (loss + _log_sum(totals, shares, is_even) if has_totals else loss)
             np.dot(z, tile.T, g)
             into, added = gradient[first : first + len(w)].ravel(), g.ravel()
             for j in range(len(added)):
-                into[j] += added[j]
+                into[j] += scale * added[j]
 
 
 @inlined
-def _log_sum(totals: np.ndarray, shares: np.ndarray, rows: int, is_even: bool) -> float:
+def _log_sum(totals: np.ndarray, shares: np.ndarray, is_even: bool) -> float:
     """Σ share·log(total), with one log for all where the rows weigh the same."""
     if is_even:
         product = 1.0
-        for i in range(rows):
-            product *= totals[i]
+        for i in range(len(totals)):
+            product *= totals[i] if shares[i] > 0 else 1.0
         return math.log(product)
     total = 0.0
-    for i in range(rows):
+    for i in range(len(totals)):
         total += shares[i] * log(totals[i])
     return total
 
 
-def _scalar_slopes(formula: Callable[..., tuple]) -> Callable[..., tuple]:
+def _scalar_slopes(formula: Callable[..., tuple], takes_offsets: bool) -> Callable[..., tuple]:
     formula = njit(forceinline=True, **FLAGS)(formula)
 
     @inlined
@@ -88,7 +88,7 @@ def _scalar_slopes(formula: Callable[..., tuple]) -> Callable[..., tuple]:
         """Overwrite one run's logits z[k] with slopes. Give its loss, and whether the totals' logs are to be added."""
         loss, has_totals = z.dtype.type(0), False
         for i in range(len(y)):
-            terms = _applied(formula, z[k, i] + shifts[i], y[i], parameters)
+            terms = _applied(formula, z[k, i] + shifts[i] if takes_offsets else z[k, i], y[i], parameters)
             loss += shares[i] * terms[0]
             z[k, i] = shares[i] * terms[1]
             if len(terms) > 3:
@@ -113,12 +113,12 @@ def _softmax_slopes(logits, k, outputs, y, shares, shifts, parameters, top, tota
     for c in range(1, outputs):
         for i in range(rows):
             top[i] = z[c, i] if z[c, i] > top[i] else top[i]
-    loss, floor = real(0), real(-60)  # the floor keeps slow subnormals out of BLAS
+    loss = real(0)
     for c in range(outputs):
         for i in range(rows):
             shifted = z[c, i] - top[i]
             loss -= shifted * shares[i] if y[i] == real(c) else real(0)
-            z[c, i] = exp(shifted if shifted > floor else floor)
+            z[c, i] = decay(shifted)
             totals[i] += z[c, i]
     for i in range(rows):
         top[i] = shares[i] / totals[i]
@@ -129,9 +129,9 @@ def _softmax_slopes(logits, k, outputs, y, shares, shifts, parameters, top, tota
 
 
 @functools.cache
-def _kernel(formula: Callable[..., tuple] | None) -> Callable[..., None]:
+def _kernel(formula: Callable[..., tuple] | None, takes_offsets: bool) -> Callable[..., None]:
     """Numba caches no closure, so this is a copy of the function with other globals."""
-    slopes = _softmax_slopes if formula is None else _scalar_slopes(formula)
+    slopes = _softmax_slopes if formula is None else _scalar_slopes(formula, takes_offsets)
     copy = types.FunctionType(_pass_over.__code__, globals() | {"_to_slopes": slopes})
     code = formula and (formula.__code__.co_code, formula.__code__.co_consts, formula.__code__.co_names)
-    return compiled(copy, variant=code)
+    return compiled(copy, variant=(code, takes_offsets))

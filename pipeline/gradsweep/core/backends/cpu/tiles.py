@@ -22,34 +22,41 @@ class Tiles:
     def __init__(self, rows: Dataset, total_weight: float, outputs: int, intercept: bool, precision: str) -> None:
         inputs = rows.features + intercept
         # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
-        self.size = size = int(min(TILE_ROWS, 1000 // math.log2(max(2, outputs)), rows.count + 31)) // 32 * 32
+        size = int(min(TILE_ROWS, 1000 // math.log2(max(2, outputs)), rows.count + 31)) // 32 * 32
         self.tiles = _aligned((math.ceil(rows.count / size), inputs, size), precision)
         self.block = max(1, (BLOCK if inputs <= 64 else 2 * BLOCK) // outputs) * outputs
-        shares, self.scale = (None, 1 / total_weight) if rows.weights is None else (rows.weights / total_weight, 1.0)
-        self.columns = [np.array(() if each is None else each, precision) for each in (rows.y, shares, rows.offset)]
-        threads.share_out(
-            len(self.tiles), self.tiles.size, lambda part: lay_out(rows.x[self._rows(part)], self.tiles[part])
-        )
+        self.y, self.offsets = self._tiled(rows.y), self._tiled(np.zeros(0) if rows.offset is None else rows.offset)
+        self.is_even, self.scale = rows.weights is None, 1 / total_weight if rows.weights is None else 1.0
+        self.shares = self._tiled(np.ones(rows.count % size) if self.is_even else rows.weights / total_weight)
+
+        def lay(part: slice) -> None:
+            lay_out(rows.x[part.start * size : part.stop * size], self.tiles[part])
+
+        threads.share_out(len(self.tiles), self.tiles.size, lay)
 
     def __call__(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         tiles, kernel, parameters = self.tiles, kernel_for(family), family.parameters
         flat = np.ascontiguousarray(weights.reshape(-1, tiles.shape[1]), tiles.dtype)
 
         def of_tiles(part: slice) -> tuple[np.ndarray, np.ndarray]:
-            cost, gradient, rows = np.zeros(len(weights)), np.zeros(flat.shape), self._rows(part)
+            cost, gradient, plain = np.zeros(len(weights)), np.zeros(flat.shape), len(tiles) - len(self.shares)
+            shares = self.shares[max(0, part.start - plain) : max(0, part.stop - plain)]
+            rows = tiles[part], self.y[part], shares, self.offsets[part], self.is_even, self.scale
             room = _room(threading.get_ident(), self.block, *tiles.shape[1:], tiles.dtype)
-            y, shares, offsets = self.columns
-            kernel(tiles[part], y[rows], shares[rows], offsets[rows], parameters, flat, *room, cost, gradient)
+            kernel(*rows, parameters, flat, *room, cost, gradient)
             return cost, gradient
 
         (cost, gradient), *others = threads.share_out(len(tiles), tiles.size * len(flat), of_tiles)
         for other_cost, other_gradient in others:
             cost += other_cost
             gradient += other_gradient
-        return cost * self.scale, gradient.reshape(weights.shape) * self.scale
+        return cost, gradient.reshape(weights.shape)
 
-    def _rows(self, tiles: slice) -> slice:
-        return slice(tiles.start * self.size, tiles.stop * self.size)
+    def _tiled(self, values: np.ndarray) -> np.ndarray:
+        size = self.tiles.shape[2]
+        padded = np.zeros(math.ceil(len(values) / size) * size, self.tiles.dtype)
+        padded[: len(values)] = values
+        return padded.reshape(-1, size)
 
 
 @functools.lru_cache(256)
