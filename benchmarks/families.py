@@ -1,6 +1,7 @@
 """The lasso, the log links and quantiles, from arrays to weights, against the fastest peer that reaches the same cost.
 
-Each solver gets its loosest tolerance that ends within the gap. A peer is dropped once it is slower than another.
+Each solver gets its loosest tolerance that ends within the gap. A peer is dropped once it is slower than
+another, or takes ten times as long as gradsweep; the ratio is then only a lower bound.
 """
 
 import multiprocessing
@@ -25,7 +26,7 @@ from measure import best_of, objective_of, real_tables, show, table
 GAP = 1e-7  # of the intercept-only model's cost
 QUANTILE_GAP = 1e-4  # of the lowest cost
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-START_SECONDS = 15  # for a peer to import and compile
+PATIENCE = 10  # times the seconds that gradsweep takes
 
 
 class Work(NamedTuple):
@@ -77,6 +78,7 @@ def _tries(solve: Callable[..., Any], work: Work, lowest: np.ndarray, allowed: n
     """Send the seconds of each tolerance in turn, and whether it arrived."""
     warnings.simplefilter("ignore")
     solve(work._replace(x=work.x[:500, :3].copy(), y=work.y[:500], l1=work.l1[:5], l2=work.l2[:5]), 1e-2)
+    line.send("warmed up")
     for tolerance in 10.0 ** -np.arange(1 if work.quantiles else 3, 12):
         seconds, weights = (
             solve(work, tolerance) if solve is adelie else best_of(lambda t=tolerance: solve(work, t), 0.3)
@@ -92,9 +94,10 @@ def _seconds(solve: Callable[..., Any], work: Work, lowest: np.ndarray, allowed:
     process.start()
     line.close()
     try:
-        while answers.poll(START_SECONDS + (2 * limit if solve is adelie else limit)):
+        answers.recv()
+        while answers.poll(2 * limit + 4 if solve is adelie else limit + 2):  # which tries one thread and two
             seconds, has_arrived = answers.recv()
-            if has_arrived or seconds > 1.2 * limit:
+            if has_arrived or seconds > limit:
                 return seconds if has_arrived else np.inf
     except EOFError:  # no tolerance arrives
         pass
@@ -110,17 +113,19 @@ def _compare(ours: Any, rivals: list[Any], losses: list[str], describe: Callable
         work = describe(*table(shape, loss), loss)
         lowest = work.lowest()
         allowed = QUANTILE_GAP * lowest if work.quantiles else GAP * next(work.objectives())[0].baseline
-        seconds, best, name = _seconds(ours, work, lowest, allowed, 600), 120.0, "none, within"
+        seconds = _seconds(ours, work, lowest, allowed, 600)
+        best, name = PATIENCE * seconds, ""
         for rival in rivals:
             if (found := _seconds(rival, work, lowest, allowed, best)) < best:
                 best, name = found, rival.__name__
         ratios[loss].append(best / seconds)
-        return [shape, loss, seconds, name, best, f"{best / seconds:.1f}x"]
+        found_peer = [name, best, f"{best / seconds:.1f}x"] if name else ["none in time", "", f"over {PATIENCE}x"]
+        return [shape, loss, seconds, *found_peer]
 
     cases = [(shape, loss) for loss in losses for shape in ["tall", "medium", "wide", *real_tables()[:1]]]
     show(["table", "loss", "seconds", "peer", "its seconds", "ratio"], (row(*case) for case in cases))
     print(
-        "\nGeometric mean: "
+        "\nGeometric mean, at least: "
         + ", ".join(f"{loss} {statistics.geometric_mean(each):.1f}x" for loss, each in ratios.items())
     )
 

@@ -6,6 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gradsweep.core.design.dense import Dense
+from gradsweep.core.fit import fit
+from gradsweep.core.hyperparameters import Hyperparameters
 from problems import objective_of, plain_loss, problem
 
 
@@ -46,6 +48,16 @@ def test_the_triangle_has_the_gram_matrix_of_the_rows(extra):
     assert not np.tril(upper, -1).any()
     smallest = np.linalg.svd(rows, compute_uv=False)[-1]
     assert np.linalg.svd(upper, compute_uv=False)[-1] == pytest.approx(smallest, rel=1e-4, abs=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_constant_or_repeated_column_of_a_long_table_changes_no_prediction(seed):
+    x, y = problem(0, rows=9000, seed=seed)
+    x[:, 1] = x[:, 0] + 0.02 * x[:, 1]
+    wider = np.column_stack([x, np.full(9000, 0.7), x[:, 2] - x[:, 3]])
+    plain, found = (fit(objective_of(each, y), [Hyperparameters("exact")])[0].weights[0] for each in (x, wider))
+    assert found[5] == 0
+    np.testing.assert_allclose(wider @ found[:-1] + found[-1], x @ plain[:-1] + plain[-1], atol=1e-8)
 
 
 def test_memory_does_not_grow_with_rows_times_runs():

@@ -11,7 +11,7 @@ from pytest import approx
 
 from gradsweep.analysis.inference import infer
 from gradsweep.report import pictures
-from problems import problem
+from problems import problem, rows_for
 from support import ALL_ROWS, SAMPLE, pipeline, shared
 
 EXPLORE = {"fit", "contours", "slice", "surface", "scaling-0", "scaling-1"}
@@ -86,6 +86,28 @@ def test_each_kind_of_model_is_drawn_with_its_data(classes, features, kinds, cli
     assert ("odds ratio" in page.inner_text("#weights")) == bool(classes)
     fitted = page.evaluate("data.run.costs.at(-1)")
     assert page.evaluate("data.landscape.grid.lowest.cost") == approx(fitted, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("model", "left", "has_scaling"),
+    [
+        ("poisson", "log(expected y / years) =", False),
+        ("huber", "y =", True),
+        ("quantile", "the 0.5 quantile of y =", False),
+    ],
+)
+def test_each_family_has_its_own_plot_and_equation(model, left, has_scaling, cli, report):
+    rows = rows_for("poisson", weighted=True)
+    pd.DataFrame(rows.x).add_prefix("x").assign(w=rows.weights, years=np.exp(rows.offset), y=rows.y).to_csv(
+        "t.csv", index=False
+    )
+    exposure = "years" if model == "poisson" else "null"
+    cli("run", "data.path=t.csv", f"model={model}", "data.weight=w", f"data.exposure={exposure}", "train.l1=1%")
+    page = report()
+    assert plots(page) == (LINEAR | {"check"}) - (set() if has_scaling else {"scaling-0", "scaling-1"})
+    assert page.inner_text(".equation").startswith(left)
+    assert page.evaluate("data.landscape.grid.lowest.cost") == approx(page.evaluate("data.run.costs.at(-1)"), rel=1e-4)
+    assert len(list(Path("mlruns").rglob("*.png"))) == 3
 
 
 def test_a_sweeps_page_has_every_path_and_any_two_parameters_can_be_chosen(cli, report):

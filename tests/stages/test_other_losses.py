@@ -108,21 +108,29 @@ def test_each_familys_weighted_metrics_are_scikit_learns(model):
 
 
 @pytest.mark.parametrize(
-    ("model", "peer", "scale"),
+    ("model", "peer", "kind"),
     [
-        ("poisson", sm.families.Poisson(), "X2"),  # these counts vary more than Poisson's
-        ("gamma", sm.families.Gamma(sm.families.links.Log()), None),
-        ("tweedie", sm.families.Tweedie(var_power=1.5), None),
+        ("poisson", sm.families.Poisson(), "HC0"),  # these counts vary more than Poisson's
+        ("gamma", sm.families.Gamma(sm.families.links.Log()), "nonrobust"),
+        ("tweedie", sm.families.Tweedie(var_power=1.5), "nonrobust"),
     ],
 )
-def test_standard_errors_are_statsmodels(model, peer, scale):
+def test_standard_errors_are_statsmodels(model, peer, kind):
     table = table_for(model, weighted=True).eval("y = y * 3")
     run = pipeline(table, ALL_ROWS, {"model": model, "data.weight": "w", "data.exposure": "years"})
-    rows = sm.add_constant(table.filter(like="x"), prepend=False)
-    expected = sm.GLM(table.y, rows, peer, exposure=table.years, freq_weights=table.w).fit(scale=scale, tol=1e-13)
+    copies = table.loc[table.index.repeat(table.w)]
+    rows = sm.add_constant(copies.filter(like="x"), prepend=False)
+    expected = sm.GLM(copies.y, rows, peer, exposure=copies.years).fit(cov_type=kind, tol=1e-13)
     errors = infer(run.prepared, run.settings, run.fit).errors
     np.testing.assert_allclose(errors.values[0], expected.bse, rtol=1e-5)
-    assert ("widened" in errors.note) == (model == "poisson")
+    assert ("sandwich" in errors.notes[-1]) == (model == "poisson")
+
+
+def test_a_level_whose_counts_are_all_zero_has_no_standard_error():
+    table = table_for("poisson")
+    table.insert(0, "closed", np.arange(300) < 20)
+    run = pipeline(table.assign(y=table.y * ~table.closed), ALL_ROWS, {"model": "poisson"})
+    assert list(np.isnan(infer(run.prepared, run.settings, run.fit).errors.values[0])) == [True] + [False] * 5
 
 
 @pytest.mark.parametrize("changes", [{"model": "huber"}, {"model": "quantile"}, {"train.l1": 0.1}])

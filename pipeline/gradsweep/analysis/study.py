@@ -40,7 +40,11 @@ def study(
     """`names` and `ranges` are the user's choices for the grid's two axes. `others` share the preparation."""
     inference = infer(prepared, settings, fit)
     anchor = inference.optimum if fit.outcome == Outcome.DIVERGED else fit.weights
-    axes = landscape.choose_axes(prepared.preparation, inference.optimum, settings.train.intercept, *names)
+    errors = inference.errors.values
+    is_determined = True if errors is None else np.isfinite(errors).all(axis=0)  # any other makes a dull picture
+    axes = landscape.choose_axes(
+        prepared.preparation, inference.optimum * is_determined, settings.train.intercept, *names
+    )
     paths = [
         each.path[: 3 if each is fit else 1] if each.outcome == Outcome.DIVERGED else each.path
         for each in (fit, *others)

@@ -74,7 +74,7 @@ class _GradientDescent(BaseEstimator):
         core.check(run, self.family_, rows.features, options.intercept)
 
         def train(device: Device) -> list[core.Fit]:
-            placed = rows.on(device, "float64" if self.family_.is_quadratic else settings.precision)
+            placed = rows.on(device, rows.x.dtype.name if self.family_.is_quadratic else settings.precision)
             return core.fit(Objective(placed, self.family_, options.intercept, settings.precision), [run])
 
         requested = "gpu" if is_on_gpu(rows.x) else settings.device

@@ -61,9 +61,12 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
         groups = [_on_device(X, encode(table, each[0].data, each[0].model), each) for each in alike]
     found = _tracked(groups, project) if track else _untracked(groups)
 
-    chosen = dict(zip(runs, choices, strict=True))
+    return _ranked_rows(groups, found, dict(zip(runs, choices, strict=True)))
+
+
+def _ranked_rows(groups: Sequence[Group], found: Mapping[str, Any], choices: Mapping[Settings, dict]) -> pd.DataFrame:
     rows: list[dict[str, Any]] = []
-    ranked = []
+    runs = []  # as the leaderboard takes them, each with its place among the rows as its ID
     for group in groups:
         prepared = group.prepared()
         for job in group.jobs:
@@ -72,21 +75,13 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
             scores = {"steps": len(fit.costs) - 1, "cost": fit.costs[-1], **columns}
             tags = {"outcome": fit.outcome, ROWS_DIGEST: prepared.rows_digest, **loss_tags(prepared, trained)}
             params = {key: text(job.params[key]) for key in ("model", "rank_by", "encode.log_target")}
-            ranked.append(Run("", job.name, params, scores, tags, id=str(len(rows))))
+            runs.append(Run("", job.name, params, scores, tags, id=str(len(rows))))
+            swept = {"family" if key == "model" else key: value for key, value in choices[job.settings].items()}
+            swept |= {key: fit.l1 for key in ("l1", "train.l1") if key in swept}  # a percentage as its number
             model = None if fit.outcome == Outcome.DIVERGED else trained.model(prepared)
-            swept = {key: fit.l1 if key in ("l1", "train.l1") else value for key, value in chosen[job.settings].items()}
-            rows.append(swept | {"outcome": str(fit.outcome), **scores, "cost_history": fit.costs, "fitted": model})
-    return (
-        pd.DataFrame(
-            [
-                rows[int(run.id)] | {"group": number}
-                for number, board in enumerate(rank(ranked), 1)
-                for run in board.runs
-            ]
-        )
-        .rename(columns={"model": "family"})
-        .rename(columns={"fitted": "model"})
-    )
+            rows.append(swept | {"outcome": str(fit.outcome), **scores, "cost_history": fit.costs, "model": model})
+    boards = enumerate(rank(runs), 1)
+    return pd.DataFrame([rows[int(run.id)] | {"group": number} for number, board in boards for run in board.runs])
 
 
 def _dotted(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,9 @@ def counted(values: pd.Series, weights: np.ndarray | None) -> pd.Series:
     """The rows of each level that has any, commonest first. Weights that average below 1 are scaled up to that."""
     each = None if weights is None else weights / min(1.0, weights.mean())
     keys = values.cat.categories
-    counts = pd.Series(np.bincount(values.cat.codes, each, len(keys)), keys).sort_values(ascending=False, kind="stable")
+    counts = pd.Series(np.bincount(values.cat.codes, each, len(keys)).round(9), keys).sort_values(
+        ascending=False, kind="stable"
+    )
     return counts[counts > 0]
 
 

@@ -82,10 +82,13 @@ function draw3d(id, title, traces, xaxis, yaxis, zaxis) {
   return draw(id, title, traces, {}, {}, { scene, margin: { l: 0, r: 0, t: 44, b: 0 } });
 }
 
+const capped = ({ cost, ceiling }) =>
+  ceiling === null ? cost : cost.map((row) => row.map((each) => Math.min(each ?? Infinity, ceiling)));
+
 // Contours are spaced evenly in the root of the height above the lowest point, so a bowl gets evenly spaced rings.
 function terrain(grid) {
   if (grid.y.length === 1) return [line(grid.x, grid.cost[0], BLUE), star(grid.lowest.x, grid.lowest.cost)];
-  const z = grid.cost.map((row) => row.map((cost) => (cost === null ? null : Math.sqrt(cost - grid.lowest.cost))));
+  const z = capped(grid).map((row) => row.map((cost) => Math.sqrt(cost - grid.lowest.cost)));
   const rings = {
     type: "contour",
     x: grid.x,
@@ -148,8 +151,11 @@ function drawFit(weights) {
   const [xs, ys] = [spread(a, 0.618), b && spread(b, 0.755)];
   if (!classes.length) {
     const fitted = logits.map(([z]) => (logShift === null ? z : Math.exp(z) - logShift));
-    const margin = 0.15 * (Math.max(...y) - Math.min(...y)),
-      range = [Math.min(...y) - margin, Math.max(...y) + margin];
+    // Dividing a row by the other columns' effects can throw a few very far.
+    const sorted = [...y].sort((p, q) => p - q),
+      high = sorted[Math.ceil((y.length - 1) * (logShift !== null && isPartial ? 0.98 : 1))],
+      margin = 0.15 * (high - sorted[0]),
+      range = [sorted[0] - margin, high + margin];
     if (!b)
       return draw(
         "fit",
@@ -282,7 +288,7 @@ function explore() {
       "Cost against one weight" + (isFlat ? "" : `, at ${axes[1].name} = ${show(y, 3)}`),
       slice,
       { ...xaxis },
-      axis("cost"),
+      axis("cost", Math.max(...slice[0].y) > (grid.ceiling ?? Infinity) ? { range: [0, grid.ceiling] } : {}),
     );
     if (isFlat) return;
     const sofar = trail(
@@ -361,19 +367,20 @@ function explore() {
   if (isFlat) return;
 
   const [xs, ys] = inside(grid, walked),
-    top = grid.cost.flat().reduce((a, b) => Math.max(a, b)),
+    surface = capped(grid),
+    top = surface.flat().reduce((a, b) => Math.max(a, b)),
     lift = 0.015 * (top - grid.lowest.cost);
   draw3d(
     "surface",
     "The cost surface (drag to turn)",
     [
-      { type: "surface", x: grid.x, y: grid.y, z: grid.cost, colorscale: VALLEY, showscale: false, opacity: 0.9 },
+      { type: "surface", x: grid.x, y: grid.y, z: surface, colorscale: VALLEY, showscale: false, opacity: 0.9 },
       {
         type: "scatter3d",
         mode: "lines+markers",
         x: xs,
         y: ys,
-        z: xs.map((x, i) => height(x, ys[i]) + lift),
+        z: xs.map((x, i) => Math.min(height(x, ys[i]), top) + lift),
         line: { color: RED, width: 5 },
         marker: { color: RED, size: 2.5 },
         name: "descent",

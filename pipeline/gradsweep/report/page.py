@@ -26,6 +26,7 @@ from gradsweep.stages.scale import Prepared
 
 HERE = Path(__file__).parent
 TRACED_WEIGHTS = 12
+STEEP = 15
 
 
 class SweepRun(NamedTuple):
@@ -110,7 +111,10 @@ def _sweep_run(other: SweepRun, study: Study | None) -> dict[str, Any]:
 def _grid(grid: landscape.Grid) -> dict[str, Any]:
     row, column = np.unravel_index(np.nanargmin(grid.cost), grid.cost.shape)
     lowest = {"x": grid.x[column], "y": grid.y[row], "cost": grid.cost[row, column]}
-    return {"x": grid.x, "y": grid.y, "cost": grid.cost, "lowest": lowest, "rows": grid.rows}
+    # Where the cost shoots up, as an exponential's does, the plots stop here, or the valley would be lost.
+    ceiling = lowest["cost"] + STEEP * (np.nanmedian(grid.cost) - lowest["cost"])
+    ceiling = ceiling if np.nanmax(grid.cost) > ceiling else None
+    return {"x": grid.x, "y": grid.y, "cost": grid.cost, "lowest": lowest, "ceiling": ceiling, "rows": grid.rows}
 
 
 def _landscape(study: Study, fit: Fit, model: Model) -> dict[str, Any]:

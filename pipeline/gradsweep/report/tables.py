@@ -131,8 +131,7 @@ def _notes(model: Model, fit: Fit, study: Study | None) -> list[str]:
     for group in inference.collinear[:20]:
         listed = some([names[i] for i in group])
         notes.append(f"These can't be told apart, so only their joint effect is known: {listed}.")
-    if inference.errors.note:
-        notes.append(inference.errors.note.strip())
+    notes += inference.errors.notes
     train = study.prepared.parts["train"].sample.x[:10_000]
     apart = contrasts(model.weights - inference.optimum)
     reach = float(np.sqrt(np.mean((train @ apart[:, :-1].T + apart[:, -1]) ** 2)))

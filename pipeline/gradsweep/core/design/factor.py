@@ -110,7 +110,7 @@ class Factor:
     @cached_property
     def _varies(self) -> np.ndarray:
         whole = np.linalg.norm(self.matrix[:, : self.features], axis=0)
-        return np.linalg.norm(self._centred, axis=0) > 1e-14 * whole
+        return np.linalg.norm(self._centred, axis=0) > RANK_CUTOFF * whole
 
     @cached_property
     def _in_units(self) -> _Spectrum:

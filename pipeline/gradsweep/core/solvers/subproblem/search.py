@@ -10,7 +10,6 @@ from gradsweep.core.backends.cpu import threads
 from gradsweep.core.backends.cpu.compiling import compiled, part
 from gradsweep.core.solvers.subproblem import active_set
 from gradsweep.core.solvers.subproblem import hessian as hessians
-from gradsweep.core.solvers.subproblem.active_set import best_move
 from gradsweep.core.solvers.subproblem.hessian import Hessian, add_rest, add_row, built, dot, times
 
 ROUNDS = 20
@@ -72,7 +71,7 @@ def _move_together(point: np.ndarray, slopes: np.ndarray, l1: np.ndarray, hessia
     if not can_solve:
         return _advance(point, slopes, l1, hessian, move, 20)
     gain = _advance(point, slopes, l1, hessian, move, 1) if has_arrived else 0.0
-    return gain or _advance(point, slopes, l1, hessian, best_move(point, l1, hessian, free, downhill), 1)
+    return gain or _advance(point, slopes, l1, hessian, active_set.best_move(point, l1, hessian, free, downhill), 1)
 
 
 @part
