@@ -20,8 +20,7 @@ options = {"lmda_path": l1, "tol": tolerance, "early_exit": False, "progress_bar
 
 
 def by_rows(threads: int) -> np.ndarray:
-    family = adelie.glm.binomial(y) if loss == "logistic" else adelie.glm.gaussian(y)
-    state = adelie.grpnet(x, family, irls_tol=max(tolerance, 1e-7), n_threads=threads, **options)
+    state = adelie.grpnet(x, adelie.glm.binomial(y), irls_tol=max(tolerance, 1e-7), n_threads=threads, **options)
     return np.column_stack([state.betas.toarray(), state.intercepts])
 
 

@@ -1,5 +1,6 @@
 """The standard errors of an unpenalised fit's weights, where they hold."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from gradsweep.settings import Train
 HESSIAN_WORK = 1e11  # multiply-adds
 OVERDISPERSED = 0.01  # the chance below which a target is taken to vary more than its family expects
 NO_INFORMATION = 1e-9  # of the most that any direction has
+NORMAL_QUANTILE = float(special.ndtri(0.975))
 
 
 class Errors(NamedTuple):
     values: np.ndarray | None  # (outputs, features + 1), with NaN for a weight that the rows don't determine
     notes: list[str]  # why there are none, or what they assume
-    quantile: float = float(special.ndtri(0.975))  # of a 95% interval
+    quantile: float = NORMAL_QUANTILE  # of a 95% interval
 
 
 def why_none(objective: Objective, options: Train, fit: Fit, rank: int, lowest: float) -> str:
@@ -44,9 +46,12 @@ def standard_errors(objective: Objective, best: np.ndarray, basis: np.ndarray, i
     family, rows, rank = objective.family, objective.rows.sample, len(basis)
     z = np.array([rows.predictor(each) for each in best])
 
+    @functools.cache
+    def white() -> np.ndarray:
+        return rows.x @ basis.T[: rows.features] + basis.T[rows.features :].sum(axis=0)
+
     def gram(each: np.ndarray) -> np.ndarray:
-        white = rows.x @ basis.T[: rows.features] + basis.T[rows.features :].sum(axis=0)
-        return Dense(white).gram(False, rows.weighted(each), np.zeros(rank))
+        return Dense(white()).gram(False, rows.weighted(each), np.zeros(rank))
 
     def roots(covariance: np.ndarray) -> np.ndarray:
         blocks = [covariance[first : first + rank, first : first + rank] for first in range(0, len(covariance), rank)]
@@ -65,7 +70,7 @@ def standard_errors(objective: Objective, best: np.ndarray, basis: np.ndarray, i
     if rows.weights is not None:
         notes.append("The standard errors count a row of weight n as n rows.")
 
-    quantile = Errors(None, []).quantile
+    quantile = NORMAL_QUANTILE
     if not family.has_classes:
         slope, variance = family.terms(z[0], rows.y).slope, family.terms(z[0], family.mean(z[0])).curvature
         pearson, freedom = rows.weighted(slope**2 / variance).sum(), rows.total_weight - rank
