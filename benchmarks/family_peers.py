@@ -10,7 +10,8 @@ from sklearn import linear_model
 
 
 def weights_of(model: Any) -> np.ndarray:
-    return np.append(model.coef_, model.intercept_)
+    """Each output's, with its intercept last. A single output's are a vector."""
+    return np.column_stack([np.atleast_2d(model.coef_), np.ravel(model.intercept_)]).squeeze()
 
 
 def sklearn_lasso(work: Any, tolerance: float) -> np.ndarray:

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gradsweep
+from family_peers import weights_of
 from gradsweep.core import fit as core
 from gradsweep.core.hyperparameters import Hyperparameters
 from gradsweep.core.solvers.fastest import optimum
@@ -25,10 +26,6 @@ L2 = np.geomspace(1, 1e-5, 64)
 HEADER = ["table", "loss", "seconds", "peer", "its seconds", "ratio", "gap", "its gap", "peak MB, in that order"]
 
 
-def _weights(model: Any) -> np.ndarray:
-    return np.column_stack([np.atleast_2d(model.coef_), model.intercept_])
-
-
 def our_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> Any:
     settings = [Hyperparameters("lbfgs" if classes else "exact", l2=l2, tolerance=GAP) for l2 in L2]
     return [each.weights for each in core.fit(objective_of(x, y, classes), settings)]
@@ -36,9 +33,9 @@ def our_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> An
 
 def sklearn_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float, solver: str = "lbfgs") -> Any:
     if not classes:  # with a target for each penalty, they share one Gram matrix
-        return _weights(Ridge(L2 * len(y)).fit(x, np.broadcast_to(y[:, None], (len(y), len(L2)))))[:, None]
+        return weights_of(Ridge(L2 * len(y)).fit(x, np.broadcast_to(y[:, None], (len(y), len(L2)))))
     model = LogisticRegression(solver=solver, tol=tolerance, max_iter=10_000, warm_start=True)
-    return [_weights(model.set_params(C=1 / (l2 * len(y))).fit(x, y)) for l2 in L2]
+    return [weights_of(model.set_params(C=1 / (l2 * len(y))).fit(x, y)) for l2 in L2]
 
 
 def sklearn_newton_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> Any:
@@ -58,11 +55,13 @@ def glum_path(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> A
 
 def our_fit(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> Any:
     kind = gradsweep.GradientDescentClassifier if classes else gradsweep.GradientDescentRegressor
-    return [_weights(kind(tolerance=GAP).fit(x, y))]
+    return [weights_of(kind(tolerance=GAP).fit(x, y))]
 
 
 def sklearn_fit(x: np.ndarray, y: np.ndarray, classes: int, tolerance: float) -> Any:
-    return [_weights((LogisticRegression(tol=tolerance, max_iter=10_000) if classes else LinearRegression()).fit(x, y))]
+    return [
+        weights_of((LogisticRegression(tol=tolerance, max_iter=10_000) if classes else LinearRegression()).fit(x, y))
+    ]
 
 
 def _time(solve: Callable[..., Any], shape: str, loss: str) -> tuple[float, float, float]:

@@ -55,19 +55,23 @@ def sweep_page(sweep: str, metric: str) -> str:
     return "runs?" + urlencode(query, quote_via=quote)
 
 
-def metric_name(known: Iterable[str], wanted: str, fits_logs: bool = False) -> str:
+def metric_name(known: Iterable[str], wanted: str, by_logs: bool = False) -> str:
     """A bare name such as `rmse` means the validation rows' if there are any, and never the test rows'.
 
-    Where those rows leave it undefined, it means their cost. For runs that all fit logs, the cost means `rmsle`,
-    unless they are quantiles, which that would misjudge.
+    Where those rows leave it undefined, it means their cost. `by_logs` makes the cost mean `rmsle`.
     """
     known = set(known)
     part = "validation" if "validation_cost" in known else "train"
-    if wanted == "cost" and fits_logs and f"{part}_rmsle" in known and f"{part}_coverage" not in known:
+    if wanted == "cost" and by_logs and f"{part}_rmsle" in known:
         return f"{part}_rmsle"
     if f"{part}_{wanted}" in known:
         return f"{part}_{wanted}"
     return f"{part}_cost" if f"train_{wanted}" in known else wanted
+
+
+def is_judged_by_logs(run: Run) -> bool:
+    """A run that fits logs is, unless it is a quantile, which `rmsle` would misjudge."""
+    return run.params["encode.log_target"] == "true" and run.params["model"] != "quantile"
 
 
 def is_higher_better(metric: str) -> bool:
@@ -94,8 +98,7 @@ def losses(runs: Sequence[Run]) -> list[list[Run]]:
 
 
 def _metric_of(runs: Sequence[Run], wanted: str) -> str:
-    fits_logs = all(run.params["encode.log_target"] == "true" for run in runs)
-    return metric_name({key for run in runs for key in run.metrics}, wanted, fits_logs)
+    return metric_name({key for run in runs for key in run.metrics}, wanted, all(map(is_judged_by_logs, runs)))
 
 
 def _on_the_same_rows(runs: Sequence[Run]) -> list[list[Run]]:

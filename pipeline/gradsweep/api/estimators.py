@@ -124,8 +124,7 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
         x, y = self._checked(X, y, reset=True, y_numeric=True)
         settings = self._settings(has_classes=False)
         kind, y = family_named(settings.model), y.astype(float)
-        if exposure is not None and kind.link != "log":
-            raise InputError("exposure needs a model with a log link: poisson, gamma or tweedie.")
+        _check_exposure(exposure, kind.link)
         rows = _counting(x, y, sample_weight, exposure)
         if kind.link == "log":
             family = kind.of(vars(settings.train))
@@ -141,8 +140,7 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
         z = self._logits(X)[0]
         if self.has_exposure_ and exposure is None:
             raise InputError("This model was fitted with an exposure, so it needs one. For rates, pass exposure=1.")
-        if exposure is not None and self.family_.link != "log":
-            raise InputError("exposure needs a model with a log link: poisson, gamma or tweedie.")
+        _check_exposure(exposure, self.family_.link)
         mean = self.family_.mean(z)
         return mean if exposure is None else mean * like(z, _sizes(exposure, len(z), "exposure"))
 
@@ -153,7 +151,7 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
             return r2_score(y, predicted, sample_weight=to_host(sample_weight))
         rows = _counting(predicted[:, None], np.asarray(y, float).ravel(), sample_weight, exposure)
         cost = rows.mean(lambda part: family.terms(np.log(part.x[:, 0]), part.y).loss)
-        return 1 - cost / family.baseline_cost(rows, family.intercept_only(rows))
+        return family.explained(cost, rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -211,6 +209,11 @@ class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
         if not isinstance(given, Mapping) or (set(given) - set(labels) and set(labels) - set(given)):
             raise InputError(f"class_weight can't be {given!r}. It takes None, 'balanced' or weights for {labels}.")
         return _sizes([given.get(label, 1) for label in labels], len(labels), "class_weight")
+
+
+def _check_exposure(exposure: Any, link: str) -> None:
+    if exposure is not None and link != "log":
+        raise InputError("exposure needs a model with a log link: poisson, gamma or tweedie.")
 
 
 def _counting(x: Array, y: np.ndarray, sample_weight: Any, exposure: Any) -> Dataset:

@@ -22,7 +22,6 @@ from gradsweep.portable.preparation import Preparation
 from gradsweep.ranking import Leaderboard
 from gradsweep.records import SWEEP, Run
 from gradsweep.report.page import SweepRun, render
-from gradsweep.settings import update
 from gradsweep.stages.evaluate import evaluate
 from gradsweep.stages.load import BUNDLED, Table, digest, load
 from gradsweep.stages.scale import Prepared
@@ -59,7 +58,7 @@ def main(options: argparse.Namespace) -> None:
     elif fit.outcome == Outcome.STOPPED:
         notes.append(diagnose.shortfall(fit, stored.settings))
 
-    findings, settings = None, update(stored.settings, {f"train.{k}": v for k, v in model.parameters.items()})
+    findings, settings = None, stored.trained.resolving(stored.settings)
     try:
         prepared = _rows(project, stored, model)
     except _NoRows as why:
@@ -108,7 +107,7 @@ def _rows(project: Project, stored: Stored, model: Model) -> Prepared:
     if project.table(path).is_dir() and stored.settings.engine == "ray":
         raise _NoRows("The table was read on a cluster")
     with contextlib.suppress(ValueError):  # this release may refuse what the run's release read
-        (group,) = plan([replace(stored.settings, device="cpu", engine="local")], project)
+        (group,) = plan([replace(stored.trained.resolving(stored.settings), device="cpu", engine="local")], project)
         prepared = group.prepared()
         if prepared.preparation == model.preparation:
             return prepared

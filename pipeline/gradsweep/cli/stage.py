@@ -8,17 +8,19 @@ from pathlib import Path
 from gradsweep.errors import InputError
 from gradsweep.files import write
 from gradsweep.settings import Settings
-from gradsweep.workspace.configure import configure, tracked_settings
+from gradsweep.workspace.composition import PARAMS, read_settings
 from gradsweep.workspace.project import MODEL_FILE, RAW, Project
 
 
 def main(options: argparse.Namespace) -> None:
     if options.name == "configure":
+        from gradsweep.workspace.configure import configure
+
         configure(Path())
         return
     from gradsweep.workspace import stage_files
 
-    settings = tracked_settings(Path())
+    settings = read_settings(Path(PARAMS))
     if options.name == "evaluate":
         _evaluate(settings)
     else:
@@ -74,7 +76,7 @@ def _evaluate(settings: Settings) -> None:
     from gradsweep.report import pictures
     from gradsweep.stages.evaluate import evaluate
     from gradsweep.sweep.artifacts import add_plots_and_model
-    from gradsweep.sweep.plan import jobs
+    from gradsweep.sweep.plan import job
     from gradsweep.sweep.runner import run_plan
     from gradsweep.tracking import open_store
     from gradsweep.tracking.entries import context_tags
@@ -88,7 +90,7 @@ def _evaluate(settings: Settings) -> None:
     store = open_store(project.root)
     baseline = os.environ.get("DVC_EXP_BASELINE_REV")
     sweep = f"dvc-{baseline[:7]}" if baseline else None  # the experiments on one commit
-    (mine,), tags = jobs(prepared, [settings]), context_tags(project.root) | sweep_tags(sweep)
+    mine, tags = job(prepared, settings, trained.resolving(settings)), context_tags(project.root) | sweep_tags(sweep)
     group = Group([mine], lambda: prepared, prepared.rows_digest)
     done = run_plan([group], store, project.state(), tags, unwatched, [Result(mine, trained, scores)])
     (run,) = done.runs

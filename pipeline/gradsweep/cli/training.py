@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from gradsweep.cli.summary import conclude, opening
 from gradsweep.cli.terminal import progress_bar, say
 from gradsweep.errors import TrainingError
-from gradsweep.ranking import metric_name, sweep_page
+from gradsweep.ranking import is_judged_by_logs, metric_name, sweep_page
 from gradsweep.records import RETRAINS, sweep_tags
 from gradsweep.report import leaderboard
 from gradsweep.report.text import count
@@ -34,7 +34,7 @@ def run_one(settings: Settings, project: Project, origin: str | None = None, swe
     memory.remember_one(project, run.id, group.jobs[0].settings, sweep, is_last=sweep is None)
     add_plots_and_model(store, run, prepared, trained)
     conclude(store, run, prepared, settings, trained, done.device_note, bool(done.reused))
-    return run.metrics.get(metric_name(run.metrics, settings.rank_by, settings.encode.log_target), math.nan)
+    return run.metrics.get(metric_name(run.metrics, settings.rank_by, is_judged_by_logs(run)), math.nan)
 
 
 def run_sweep(runs: Sequence[Settings]) -> None:

@@ -6,6 +6,7 @@ The scaling comes from all the training rows.
 
 import functools
 import itertools
+import operator
 from dataclasses import replace
 from pathlib import Path
 
@@ -63,8 +64,8 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
     for position, name in enumerate(blocks.PARTS):
         if (drawn_part := _part(sample, preparation, run, position)).count:
             made = [submit(_block_part, block, shared, run, position) for block in raw]
-            counts = Shards(made, drawn_part).map(lambda part: part.count)
-            parts[name] = Shards(list(itertools.compress(made, counts)), drawn_part)
+            counts = list(gather([submit(operator.attrgetter("count"), part) for part in made]))
+            parts[name] = Shards(list(itertools.compress(made, counts)), drawn_part, sum(counts))
     notes = ["Rows were split by a seeded hash of their numbers. The plots and examples show a sample of them."]
     if unused := rows - sum(part.count for part in parts.values()):
         notes.append(f"Left out {unused:,} rows that were skipped, or have no target, weight or exposure.")

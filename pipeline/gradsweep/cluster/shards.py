@@ -18,11 +18,16 @@ SENT_ONCE = 10**5  # bytes of an argument, above which it goes into the object s
 class Shards(Rows):
     parts: list[Any]  # references to datasets, none of them empty
     drawn: Dataset
+    size: int  # the rows of all the parts
     changes: tuple[Change, ...] = ()  # that a worker makes whenever it reads a part, so that none is stored twice
 
     @property
     def sample(self) -> Dataset:
         return self.drawn
+
+    @property
+    def count(self) -> int:
+        return self.size
 
     def map(self, function: Callable[[Dataset], T]) -> Iterable[T]:
         return gather(self._started(function))

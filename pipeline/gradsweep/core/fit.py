@@ -99,7 +99,7 @@ def _fit_batch(objective: Objective, runs: Sequence[Hyperparameters], progress: 
     )
     traces = solver_named(runs[0].optimizer).solve(objective, batch, progress)
     lowest = np.array([trace.lowest for trace in traces], float)
-    unsure = np.array([trace.outcome == Outcome.STOPPED and trace.lowest is None for trace in traces])
+    unsure = np.array([trace.outcome == Outcome.STOPPED and not trace.is_judged for trace in traces])
     if unsure.any():
         lowest[unsure] = optimum(objective, batch.l1[unsure], batch.l2[unsure])[1]
     excess = [trace.costs[-1] for trace in traces] - lowest

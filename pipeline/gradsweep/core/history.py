@@ -18,14 +18,17 @@ class Trace(NamedTuple):
     costs: np.ndarray  # at step 0, 1, … the last
     steps: np.ndarray  # about PATH_POINTS of them, with the first ones and the last
     path: np.ndarray  # the weights at those steps
-    lowest: float | None = None  # J*; NaN where it can't be found, or can't change the outcome; None if not looked for
+    lowest: float = np.nan  # J*, if it is known
+    is_judged: bool = False  # a search for J* has been made, or could not change the outcome
     learning_rate: float | None = None
     stable_rate: float | None = None
 
     @classmethod
-    def of(cls, optimizer: str, outcome: Outcome, costs: Array, path: Array, lowest: float | None = None) -> "Trace":
+    def of(cls, optimizer: str, outcome: Outcome, costs: Array, path: Array, lowest: float = np.nan) -> "Trace":
         """From the weights at every step."""
-        return cls(optimizer, outcome, np.array(costs), np.arange(len(costs)), np.array(path), lowest)
+        return cls(
+            optimizer, outcome, np.array(costs), np.arange(len(costs)), np.array(path), lowest, not np.isnan(lowest)
+        )
 
     def then(self, later: "Trace") -> "Trace":
         """With the steps of a descent that starts where this one ends."""

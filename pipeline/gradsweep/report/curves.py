@@ -73,8 +73,11 @@ def group_means(by: np.ndarray, rows: Dataset, *values: np.ndarray) -> list[list
 
 def check(model: Model, rows: Dataset) -> Check | None:
     """The plot that shows whether a family of numbers does what it promises."""
-    target, predicted = model.preparation.target, predictions(model, rows)
+    target = model.preparation.target
     name, metrics = target.column.name, family_named(target.family).metrics
+    if not metrics:
+        return None
+    predicted = predictions(model, rows)
     if "deviance" in metrics and rows.count >= 3 * GROUP_ROWS:
         rate = predicted if rows.offset is None else predicted / np.exp(rows.offset)
         x, y = group_means(rate, rows, predicted, rows.y)

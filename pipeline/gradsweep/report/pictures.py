@@ -72,14 +72,14 @@ def of_run(prepared: Prepared, trained: Trained) -> dict[str, bytes]:
 def of_sweep(
     runs: Sequence[Run], shown: Sequence[tuple[Run, Fit]], keys: Sequence[str], names: list[str]
 ) -> dict[str, bytes]:
-    """`runs` are ranked, and `shown` are those of them whose curves are drawn. `names` are the best run's features."""
+    """`runs` are ranked, and `shown` are those of them whose curves are drawn. An l1 path needs the features' names."""
     images: dict[str, bytes] = {}
     with _style([*names, *(run.name for run, _ in shown)]):
         some = f", {len(shown)} of {len(runs):,} runs" if len(shown) < len(runs) else ""
         with _picture(images, "cost_curves.png", f"Cost by step{some}", "step", "cost", wide=True) as axes:
             _overlay(axes, shown, keys)
         path = [fit for _, fit in shown if fit.l1 and fit.outcome != Outcome.DIVERGED]
-        if list(keys) == ["train.l1"] and len(path) > 1:
+        if names and len(path) > 1:
             with _picture(images, "l1_path.png", "Weights by penalty", "l1", "weight, in scaled units", True) as axes:
                 _l1_path(axes, path, names, shown[0][1].l1)
         elif any("learning_rate" in run.metrics for run in runs):

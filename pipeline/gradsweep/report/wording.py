@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from gradsweep.core.families import family_named
 from gradsweep.portable.model import Model
 from gradsweep.report.text import some
+from gradsweep.scoring.losses import family_for
 
 
 def model_name(model: Model) -> str:
     """Such as "Tweedie regression with power 1.5"."""
     target = model.preparation.target
-    title = family_named(target.family).of(model.parameters, len(target.classes)).title
+    title = family_for(target, model.parameters).title
     words = f"{title} regression" if target.log_shift is None else f"{title} regression on its logarithm"
     settings = ", ".join(f"{name} {value:g}" for name, value in model.parameters.items())
     return f"{words} with {settings}" if settings else words

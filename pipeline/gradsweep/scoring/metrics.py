@@ -53,9 +53,9 @@ def _of_numbers(total: Sums, rows: Rows, family: Family) -> Metrics:
     is_constant = variance <= 1e-28 * mean**2
     found["r2"] = 1 - found["mse"] / (np.nan if is_constant else variance)
     found |= {"rmse": np.sqrt(found["mse"]), "rmsle": np.sqrt(found["msle"])}
-    if "deviance" in family.metrics:  # as for R², the share is of what these rows' own intercept would leave
-        plain = np.nan if is_constant else family.baseline_cost(rows, family.intercept_only(rows))
-        found |= {"deviance": 2 * cost, "deviance_explained": 1 - cost / plain}
+    if "deviance" in family.metrics:
+        explained = cost * np.nan if is_constant else family.explained(cost, rows)
+        found |= {"deviance": 2 * cost, "deviance_explained": explained}
     return {name: found.get(name, cost) for name in names(family)}  # any other is the family's name for its cost
 
 

@@ -11,12 +11,12 @@ import pyarrow.compute as pc
 
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.design.dense import Dense
-from gradsweep.core.families import family_named
 from gradsweep.errors import InputError
 from gradsweep.portable import cells, dates
 from gradsweep.portable.column import Column, Kind
 from gradsweep.portable.model import Model, logits
 from gradsweep.portable.preparation import Form, find
+from gradsweep.scoring.losses import family_for
 from gradsweep.scoring.metrics import measure_one
 from gradsweep.scoring.sums import Models
 from gradsweep.settings import Data, as_override
@@ -33,7 +33,7 @@ class Predictor:
             raise InputError(f"The model needs {', '.join(map(repr, absent))}, which the input lacks.")
         self.data, self.target_name = data, find(target.column.name, first.columns)
         self.weight_name = target.weight and find(target.weight.name, first.columns)
-        self.family = family_named(target.family).of(model.parameters, len(target.classes))
+        self.family = family_for(target, model.parameters)
         # These formats hold numbers as numbers, so their text has a point whatever the training file had.
         has_own_numbers = form.kind in ("workbook", "json") and form.kind != preparation.form.kind
         decimal = "point" if data.decimal == "auto" and has_own_numbers else data.decimal

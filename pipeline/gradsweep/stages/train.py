@@ -16,8 +16,9 @@ from gradsweep.core.objective import Objective
 from gradsweep.core.outcome import Outcome
 from gradsweep.portable.model import Model
 from gradsweep.scoring import thresholds
+from gradsweep.scoring.losses import family_for
 from gradsweep.scoring.sums import logits_of
-from gradsweep.settings import Settings, Train, chosen_optimizer
+from gradsweep.settings import Settings, Train, chosen_optimizer, update
 from gradsweep.stages.scale import Prepared
 
 
@@ -35,7 +36,12 @@ class Trained:
         return Model(prepared.preparation, self.fit.weights, self.threshold, self.parameters)
 
     def family(self, prepared: Prepared) -> Family:
-        return family_named(prepared.target.family).of(self.parameters, prepared.classes)
+        return family_for(prepared.target, self.parameters)
+
+    def resolving(self, settings: Settings) -> Settings:
+        """Its settings, with the numbers that the rows decided."""
+        numbers = {"l1": self.fit.l1, **self.parameters}
+        return update(settings, {f"train.{name}": value for name, value in numbers.items()})
 
 
 def train(
@@ -56,7 +62,7 @@ def train(
 
 
 def family_of(prepared: Prepared, options: Train) -> Family:
-    return family_named(prepared.target.family).of(vars(options), prepared.classes)
+    return family_for(prepared.target, vars(options))
 
 
 def objective(prepared: Prepared, settings: Settings) -> Objective:

@@ -69,10 +69,9 @@ def log_sweep(store: Store, name: str, boards: Sequence[Leaderboard], rank_by: s
 def _sweep_files(store: Store, boards: Sequence[Leaderboard]) -> dict[str, bytes]:
     files = {"leaderboard.csv": leaderboard.to_csv(boards).encode()}
     for number, board in enumerate(boards[:10], 1):
-        curves = [(run, restore(store, run).trained.fit) for run in drawn(board)]
-        names = restore_model(store, board.runs[0], restore(store, board.runs[0])).preparation.names
-        for file, image in pictures.of_sweep(
-            board.runs, curves, varied(run.params for run in board.runs), names
-        ).items():
+        stored, keys = [(run, restore(store, run)) for run in drawn(board)], varied(run.params for run in board.runs)
+        names = restore_model(store, *stored[0]).preparation.names if keys == ["train.l1"] else []
+        curves = [(run, each.trained.fit) for run, each in stored]
+        for file, image in pictures.of_sweep(board.runs, curves, keys, names).items():
             files[file if len(boards) == 1 else f"group_{number}/{file}"] = image
     return files

@@ -61,10 +61,10 @@ def preparation_key(run: Settings) -> tuple:
 
 
 def jobs(prepared: Prepared, runs: Sequence[Settings], named_keys: Sequence[str] = ()) -> list[Job]:
-    return [_job(prepared, *each, named_keys) for each in zip(runs, resolved(prepared, runs), strict=True)]
+    return [job(prepared, *each, named_keys) for each in zip(runs, resolved(prepared, runs), strict=True)]
 
 
-def _job(prepared: Prepared, settings: Settings, with_numbers: Settings, named_keys: Sequence[str]) -> Job:
+def job(prepared: Prepared, settings: Settings, with_numbers: Settings, named_keys: Sequence[str] = ()) -> Job:
     """A run's name says what varies in its sweep or, for a run alone, what is not the default."""
     given = flatten(settings) | {"train.l1": with_numbers.train.l1}
     chosen = {

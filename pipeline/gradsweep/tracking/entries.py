@@ -1,6 +1,7 @@
 """What a training run stores, and reading it back."""
 
 import dataclasses
+import functools
 import getpass
 import hashlib
 import io
@@ -23,7 +24,7 @@ from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError, MissingArtifact
 from gradsweep.portable import formats
 from gradsweep.portable.model import Model
-from gradsweep.portable.preparation import Form, Preparation
+from gradsweep.portable.preparation import Preparation
 from gradsweep.records import IDENTITY, PREPARATION, ROWS_DIGEST, TABLE, WRITER, Dataset, Entry, Job, Run, redact
 from gradsweep.settings import DEFAULTS, RULES, Settings, parse, text, to_tree, update
 from gradsweep.stages.scale import Prepared
@@ -100,9 +101,9 @@ def restore(store: Store, run: Run) -> Stored:
 def restore_model(store: Store, run: Run, stored: Stored) -> Model:
     if not stored.preparation:
         raise MissingArtifact(f"Run {run.id} has lost its tag {PREPARATION}.")
-    preparation = Preparation.from_dict(json.loads(store.fetch(_experiment_folder(run), stored.preparation)))
-    if preparation.form == Form():  # format 1 kept what it was told of the file among the settings alone
-        preparation = dataclasses.replace(preparation, form=told_form(stored.settings.data))
+    found = json.loads(store.fetch(_experiment_folder(run), stored.preparation))
+    steps = formats.PREPARATION | {1: functools.partial(_preparation_1, stored.settings)}
+    preparation = Preparation.from_dict(formats.upgraded(found, steps))
     return Model(preparation, stored.trained.fit.weights, stored.trained.threshold, stored.trained.parameters)
 
 
@@ -197,6 +198,11 @@ def _about_1(about: formats.Stored) -> formats.Stored:
     settings["encode"] = settings["encode"] | {"trend": "extend"}
     fit = about["fit"] | {"optimizer": settings["train"]["optimizer"], "l1": 0.0}
     return about | {"settings": settings, "fit": fit, "preparation": "", "parameters": {}}
+
+
+def _preparation_1(settings: Settings, stored: formats.Stored) -> formats.Stored:
+    """Format 1 kept what it was told of the file's form among the run's settings alone."""
+    return formats.PREPARATION[1](stored) | {"form": dataclasses.asdict(told_form(settings.data))}
 
 
 def _legal(name: str) -> str:

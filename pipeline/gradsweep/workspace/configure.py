@@ -22,7 +22,7 @@ def configure(root: Path) -> None:
     if not params.exists() or not (is_unchanged or "DVC_EXP_BASELINE_REV" in os.environ):
         write(params, composed)
     write(lock, composed)  # last, so that an interruption can't leave params.yaml behind it
-    tracked_settings(root)  # a mistake fails here, before any work
+    _check_tracked(root)  # a mistake fails here, before any work
 
     for stage in STAGES:
         write(root / CODE / stage, fingerprint(stage) + "\n")
@@ -34,8 +34,8 @@ def composition(conf: Path) -> bytes:
     return conf_files.dumped(tree)
 
 
-def tracked_settings(root: Path) -> Settings:
-    """Those in params.yaml. DVC would not notice a change to one that the project's dvc.yaml leaves out."""
+def _check_tracked(root: Path) -> None:
+    """DVC would not notice a change to a setting in params.yaml that the project's dvc.yaml leaves out."""
     settings, usual = read_settings(root / PARAMS), flatten(DEFAULTS)
     changed = [key for key, value in flatten(settings).items() if value != usual[key]]
     own = _stage_params(root)
@@ -46,7 +46,6 @@ def tracked_settings(root: Path) -> Settings:
                     f"dvc.yaml doesn't track {key} for the stage {stage}, so DVC would miss a change to it. "
                     "Add it to that stage's params."
                 )
-    return settings
 
 
 def _meaning(lock: Path) -> Settings | None:

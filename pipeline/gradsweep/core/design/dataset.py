@@ -37,9 +37,9 @@ class Rows(ABC):
     def summing(self, make: Callable[["Dataset"], Callable[..., tuple]]) -> Callable[..., tuple]:
         """A function that adds up the results of the functions that `make` gives, once, for each part."""
 
-    @cached_property
-    def count(self) -> int:
-        return self.sum(lambda part: len(part.y))
+    @property
+    @abstractmethod
+    def count(self) -> int: ...
 
     @cached_property
     def total_weight(self) -> float:
@@ -87,6 +87,10 @@ class Dataset(Rows):
     @property
     def sample(self) -> "Dataset":
         return self
+
+    @property
+    def count(self) -> int:
+        return len(self.y)
 
     def map(self, function: Callable[["Dataset"], T]) -> Iterable[T]:
         return [function(self)]

@@ -86,6 +86,10 @@ class Family:
     def baseline_cost(self, rows: Rows, intercepts: np.ndarray) -> float:
         return float(rows.mean(lambda part: self.terms(part.shifted(intercepts), part.y).loss))
 
+    def explained(self, cost: Array, rows: Rows) -> Array:
+        """As for R², the share is of the cost that these rows' own intercept would leave."""
+        return 1 - cost / self.baseline_cost(rows, self.intercept_only(rows))
+
     def typical_curvature(self, baseline_cost: float) -> float:
         """Solvers first take the Hessian to be this times the Gram matrix of the rows, each with its `emphasis`."""
         return self.curvature_bound or 1.0

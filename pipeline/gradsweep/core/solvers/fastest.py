@@ -38,8 +38,8 @@ class Fastest(SecondOrder):
             starts = np.array([traces[run].path[-1] for run in slow])
             rest = batch.take(slow)._replace(start=starts, budget=np.minimum(batch.budget - budget, NEWTON_STEPS)[slow])
             for run, later in zip(slow, Newton().descend(objective, rest, progress), strict=True):
-                lowest = np.nan if len(later.costs) > NEWTON_STEPS else None
-                traces[run] = traces[run].then(later)._replace(optimizer="lbfgs+newton", lowest=lowest)
+                is_endless = len(later.costs) > NEWTON_STEPS
+                traces[run] = traces[run].then(later)._replace(optimizer="lbfgs+newton", is_judged=is_endless)
         return traces
 
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradsweep.core import loop
 from gradsweep.core.batch import Batch, Progress
 from gradsweep.core.device import Array, fused, is_on_gpu
 from gradsweep.core.history import Trace
@@ -13,7 +12,7 @@ from gradsweep.core.objective import Objective
 from gradsweep.core.penalties import Penalty
 from gradsweep.core.solvers.base import either
 from gradsweep.core.solvers.proximal_lbfgs import PAIRS, ProximalLbfgs
-from gradsweep.core.solvers.second_order import RETREAT, SecondOrder, tried
+from gradsweep.core.solvers.second_order import RETREAT, Stepping, tried
 
 
 class Pair(NamedTuple):
@@ -30,16 +29,13 @@ class State(NamedTuple):
     pairs: tuple[Pair, ...]
 
 
-class Lbfgs(SecondOrder):
+class Lbfgs(Stepping):
     """w ← w − H∇J, where H estimates the inverse Hessian from recent moves s and gradient changes y."""
 
     name = "lbfgs"
 
     def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        def smooth(objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-            return loop.descend(objective, self, batch, progress)
-
-        return either(batch.l1 > 0, ProximalLbfgs().descend, smooth)(objective, batch, progress)
+        return either(batch.l1 > 0, ProximalLbfgs().descend, super().descend)(objective, batch, progress)
 
     def start(self, at: Point, on: Landscape) -> State:
         """A GPU starts with a full history of blank pairs, or each length would need kernels of its own."""

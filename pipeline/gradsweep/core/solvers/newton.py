@@ -4,14 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradsweep.core import loop
-from gradsweep.core.batch import Batch, Progress
 from gradsweep.core.device import Array, like, to_host
 from gradsweep.core.families.base import Family
-from gradsweep.core.history import Trace
 from gradsweep.core.landscape import Landscape, Point
-from gradsweep.core.objective import Objective
-from gradsweep.core.solvers.second_order import RETREAT, SecondOrder, tried
+from gradsweep.core.solvers.second_order import RETREAT, Stepping, tried
 
 MAX_WEIGHTS = 5000
 
@@ -21,16 +17,13 @@ class State(NamedTuple):
     damping: np.ndarray  # the share of the typical Hessian that is added, for where the loss is straight
 
 
-class Newton(SecondOrder):
+class Newton(Stepping):
     """w ← w − H⁻¹∇J or, with an l1 penalty, to the lowest point of that quadratic model plus the penalty."""
 
     name = "newton"
 
     def refusal(self, family: Family, features: int, l1: float) -> str:
         return f"takes at most {MAX_WEIGHTS:,} weights" if family.outputs * features > MAX_WEIGHTS else ""
-
-    def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        return loop.descend(objective, self, batch, progress)
 
     def start(self, at: Point, on: Landscape) -> State:
         runs = np.arange(len(at.cost))

@@ -4,13 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gradsweep.core import loop
-from gradsweep.core.batch import Batch, Progress
 from gradsweep.core.device import Array, like, to_host
-from gradsweep.core.history import Trace
 from gradsweep.core.landscape import Landscape, Point
-from gradsweep.core.objective import Objective
-from gradsweep.core.solvers.second_order import RETREAT, SecondOrder, tried
+from gradsweep.core.solvers.second_order import RETREAT, Stepping, tried
 
 PAIRS = 10
 
@@ -29,11 +25,8 @@ class State(NamedTuple):
     memory: Memory
 
 
-class ProximalLbfgs(SecondOrder):
+class ProximalLbfgs(Stepping):
     name = "lbfgs"
-
-    def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        return loop.descend(objective, self, batch, progress)
 
     def start(self, at: Point, on: Landscape) -> State:
         runs, parameters = at.weights.shape

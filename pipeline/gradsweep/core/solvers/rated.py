@@ -64,6 +64,7 @@ class Rated(Solver):
         return [
             trace._replace(
                 lowest=lowest[run],
+                is_judged=True,
                 learning_rate=float(rates[run]),
                 stable_rate=None if trace.outcome == Outcome.CONVERGED else self._limit(objective, batch.l2[run]),
             )

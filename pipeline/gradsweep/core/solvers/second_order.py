@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gradsweep.core import loop
 from gradsweep.core.batch import Batch, Progress
 from gradsweep.core.device import Array, fused
 from gradsweep.core.history import Trace
@@ -41,6 +42,19 @@ class SecondOrder(Solver):
             path = [batch.start[run], starts[run]]
             traces[run] = Trace.of("", Outcome.STOPPED, [costs[run], traces[run].costs[0]], path).then(traces[run])
         return traces
+
+
+class Stepping(SecondOrder):
+    """One that the loop runs. Its state has the `move` to try next."""
+
+    @abstractmethod
+    def start(self, at: Point, on: Landscape) -> Any: ...
+
+    @abstractmethod
+    def step(self, at: Point, state: Any, on: Landscape) -> tuple[Point, Any]: ...
+
+    def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
+        return loop.descend(objective, self, batch, progress)
 
     def gap(self, at: Point, state: Any, on: Landscape) -> Array:
         return _promise(at, state.move, on.penalty)
