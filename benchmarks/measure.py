@@ -48,7 +48,8 @@ def real_tables() -> list[str]:
 def table(shape: str | tuple[int, int], loss: str) -> tuple[np.ndarray, np.ndarray]:
     """Standardised features and a target. Synthetic features are correlated, as real ones are."""
     if shape in REAL:
-        x, score = _real(str(shape), loss)
+        part = real_rows(str(shape), loss)
+        x, score = np.ascontiguousarray(part.x), part.y
     else:
         rows, features = (SHAPES | UNTUNED).get(shape, shape)
         random = np.random.default_rng(0)
@@ -66,7 +67,7 @@ def table(shape: str | tuple[int, int], loss: str) -> tuple[np.ndarray, np.ndarr
     return x, np.argsort(np.argsort(score)) * CLASSES[loss] // len(score)  # equal classes
 
 
-def _real(name: str, loss: str) -> tuple[np.ndarray, np.ndarray]:
+def real_rows(name: str, loss: str) -> Dataset:
     from gradsweep.settings import DEFAULTS, update
     from gradsweep.sweep.plan import plan
     from gradsweep.workspace.project import Project
@@ -75,8 +76,7 @@ def _real(name: str, loss: str) -> tuple[np.ndarray, np.ndarray]:
     target = ADULT_HOURS if name == "adult" and loss not in CLASSES else target
     chosen = {"data.path": str(SHARED / "data/real" / file), "data.target": target}
     (group,) = plan([update(DEFAULTS, chosen | {"split.test_size": 0, "split.validation_size": 0})], Project(ROOT))
-    part = group.prepared().parts["train"]
-    return np.ascontiguousarray(part.x), part.y
+    return group.prepared().parts["train"].sample
 
 
 def objective_of(x: Any, y: np.ndarray, loss: str | int, device: Device = CPU, **settings: Any) -> Objective:

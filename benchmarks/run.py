@@ -27,6 +27,7 @@ SECTIONS = {
     "ridge": "families.ridge",
     "poisson": "families.one_poisson_fit",
     "quantiles": "families.quantiles",
+    "categories": "categories.fits",
     "folds": "optima.cross_validation",
     "commands": "commands.commands",
     "sweeps": "commands.sweeps",

@@ -26,7 +26,7 @@ STAGES = {
 @functools.cache
 def computing_code() -> str:
     """Covers all the code that a run's numbers can depend on, on this machine or a cluster."""
-    return _hash(sources("train", also=("sweep/plan.py", "sweep/batches.py", "api/grid.py")))
+    return _hash(sources("train", also=("sweep/plan.py", "sweep/batches.py", "api/grid.py", "api/matrices.py")))
 
 
 def fingerprint(stage: str) -> str:

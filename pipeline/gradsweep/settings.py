@@ -21,6 +21,8 @@ CLASS_METRICS = ("cost", "log_loss", "accuracy", "precision", "recall", "f1", "r
 LOSS_METRICS = ("deviance", "deviance_explained", "huber_loss", "pinball_loss")  # that only some models have
 HIGHER_IS_BETTER = ("r2", "accuracy", "precision", "recall", "f1", "roc_auc", "deviance_explained")
 
+MAX_LEVELS = 500_000  # of one category
+
 READING = ("path", "separator", "encoding", "header", "sheet", "skip_lines")  # the keys of data that load reads
 DESCENT = ("learning_rate", "iterations", "init")  # the keys of train that shape one
 
@@ -160,7 +162,7 @@ class Encode:
     log_target: bool = _key(False, FLAG)
     trend: str = _key("auto", _choice("auto", "extend", "limit"))
     min_count: int = _key(5, _whole(1, 10**9))
-    max_levels: int | str = _key("auto", AUTO, _whole(2, 5000))
+    max_levels: int | str = _key("auto", AUTO, _whole(2, MAX_LEVELS))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,14 @@ def test_every_way_of_predicting_gives_the_training_rows_value(cli, kinds, form,
     table.assign(y=random.integers(0, 900, ROWS)).to_csv("t.csv", index=False, sep=separator, encoding=encoding)
     trained = pipeline(Path("t.csv").absolute(), ALL_ROWS, {"train.optimizer": "exact", "train.l2": 0.1})
     Path("m.json").write_text(trained.model.to_json(), encoding="utf-8")
-    expected = approx(list(trained.model.outputs(trained.prepared.parts["train"].x[chosen]).prediction), rel=1e-9)
+    expected = approx(
+        list(
+            trained.model.outputs(
+                trained.prepared.parts["train"].take(np.array(chosen)).predictor(trained.fit.weights)
+            ).prediction
+        ),
+        rel=1e-9,
+    )
 
     rows = table.iloc[chosen]
     rows.assign(end="x").to_csv("new.csv", index=False, sep=separator, encoding=encoding)

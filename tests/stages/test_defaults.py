@@ -10,7 +10,6 @@ from sklearn.metrics import f1_score, root_mean_squared_log_error
 
 from gradsweep import grid_sweep
 from gradsweep.core.design.dataset import Dataset
-from gradsweep.features import levels, plain
 from gradsweep.scoring import thresholds
 from support import ALL_ROWS, SAMPLE, pipeline, shared, training_runs
 
@@ -89,16 +88,6 @@ def test_well_filled_levels_are_all_kept(stores):
     assert len(pipeline(stores, {"encode.max_levels": 10}).weights) == 11
 
 
-@pytest.mark.parametrize(
-    ("module", "limit", "value"), [(plain, "MAX_FEATURES", 250), (levels, "MATRIX_CELLS", 250 * 9000)]
-)
-def test_levels_past_a_limit_are_pooled(stores, monkeypatch, module, limit, value):
-    monkeypatch.setattr(module, limit, value)
-    found = pipeline(stores.assign(other=stores.store.str[:2])[["store", "other", "y"]])
-    assert 240 < len(found.prepared.preparation.names) <= 250
-    assert "store=(rare)" in found.weights
-
-
 def test_a_season_is_not_carried_on_as_a_trend():
     table, changes = (
         shared("real/SeoulBikeData.csv"),
@@ -175,7 +164,7 @@ def test_test_rows_that_are_also_training_rows_are_counted_and_the_others_scored
     found = pipeline(pd.concat([rows, rows, rows.head(50)], ignore_index=True))
     train, test = (found.prepared.parts[name] for name in ("train", "test"))
     is_new = ~np.isin((test.lines - 1) % 100, (train.lines - 1) % 100)
-    accuracy = (found.model.outputs(test.x[is_new]).prediction == test.y[is_new]).mean()
+    accuracy = (found.model.outputs(test.take(is_new).predictor(found.fit.weights)).prediction == test.y[is_new]).mean()
     expected = f"{(~is_new).sum()} of the 50 test rows are also among the training rows. On the other {is_new.sum()}: "
     assert f"{expected}accuracy {accuracy:.4g}" in found.advice
     assert "also among" not in pipeline(rows).advice

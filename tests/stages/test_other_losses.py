@@ -187,6 +187,9 @@ def test_poisson_predicts_no_negative_rentals_in_seoul_and_halves_the_deviance()
         pipeline(shared("real/SeoulBikeData.csv"), {"data.target": 1, "model": m}) for m in ("linear", "poisson")
     )
     test = linear.prepared.parts["test"]
-    straight = linear.model.outputs(test.x).prediction.clip(lower=1e-3)
-    assert poisson.fit.outcome == "converged" and poisson.model.outputs(test.x).prediction.min() > 0
+    straight = linear.model.outputs(test.predictor(linear.fit.weights)).prediction.clip(lower=1e-3)
+    assert (
+        poisson.fit.outcome == "converged"
+        and poisson.model.outputs(test.predictor(poisson.fit.weights)).prediction.min() > 0
+    )
     assert poisson.metrics["test_deviance"] < 0.6 * sk.mean_poisson_deviance(test.y, straight)

@@ -1,6 +1,7 @@
 """What a user should know about a run, and what to try."""
 
 import numpy as np
+import pandas as pd
 
 from gradsweep.analysis.yardsticks import without_repeats
 from gradsweep.core.families import FAMILIES, family_named
@@ -8,7 +9,6 @@ from gradsweep.core.fit import Fit
 from gradsweep.core.outcome import Outcome
 from gradsweep.core.solvers import SOLVERS, solver_named
 from gradsweep.core.stopping import AT_OPTIMUM
-from gradsweep.portable.model import Model, logits
 from gradsweep.portable.preparation import Target
 from gradsweep.settings import DEFAULTS, Settings, as_override
 from gradsweep.stages.scale import Prepared
@@ -116,7 +116,7 @@ def _on_negatives(prepared: Prepared, fit: Fit) -> list[str]:
     y = np.concatenate([part.y for part in parts])
     if not family_named(target.family).is_quadratic or target.log_shift is not None or y.min() < 0:
         return []
-    negatives = sum(int((logits(fit.weights, part.x) < -1e-6 * y.max()).sum()) for part in parts)
+    negatives = sum(int((part.predictor(fit.weights) < -1e-6 * y.max()).sum()) for part in parts)
     if not negatives:
         return []
     if not (y % 1).any() and y[y > 0].min() <= FEW_EVENTS:
@@ -158,9 +158,13 @@ def _leaks(prepared: Prepared, fit: Fit, left: float, metrics: dict[str, float])
     """The few columns that carry an all but perfect fit."""
     preparation, train = prepared.preparation, prepared.parts["train"].sample
     is_perfect = metrics.get("train_accuracy", 0) >= 0.995 if prepared.classes else left < 0.005
-    if not is_perfect or len(train.y) < max(20, 2 * train.x.shape[1]) or len(preparation.columns) < 2:
+    if not is_perfect or len(train.y) < max(20, 2 * train.features) or len(preparation.columns) < 2:
         return []
-    effects = Model(preparation, fit.weights).contributions(train.x[:10_000]).pow(2).mean()
+    some = train.take(np.arange(min(train.count, 10_000)))
+    chosen, effects = (some.predictor(fit.weights).argmax(axis=0), np.arange(some.count)), pd.Series(dtype=float)
+    for name, span in preparation.spans.items():
+        each = some.design.only(np.arange(span.start, span.stop)).product(fit.weights[:, span])
+        effects[name] = np.mean((each - each.mean(axis=1, keepdims=True))[chosen] ** 2)
     shares = (effects / effects.sum()).sort_values(ascending=False)
     carriers = shares.index[shares > 1e-4].tolist()
     if left < 1e-9 and not prepared.classes:  # the target is a formula of these

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from gradsweep.analysis.standard_errors import Errors, standard_errors, why_none
+from gradsweep.core.design.base import MAX_SQUARE
 from gradsweep.core.fit import Fit, as_weights
 from gradsweep.core.solvers.fastest import optimum
 from gradsweep.portable.preparation import Preparation
 from gradsweep.settings import Settings
 from gradsweep.stages import train
 from gradsweep.stages.scale import Prepared
+
+MOST_LEVELS = 1500  # features of a wide design that are factored within a few seconds
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ def infer(prepared: Prepared, settings: Settings, fit: Fit) -> Inference:
     preparation, objective = prepared.preparation, train.objective(prepared, settings)
     parameters, (lowest,) = optimum(objective, np.array([fit.l1]), np.array([fit.l2]))
     best = as_weights(parameters, objective)[0]
+    estimate = preparation.in_table_units(contrasts(best))
+    if objective.rows.features > (MAX_SQUARE if objective.is_narrow else MOST_LEVELS):
+        why = f"With more than {MOST_LEVELS:,} features, there are no standard errors and no search for collinear ones."
+        return Inference(best, estimate, Errors(None, [why]), [])
 
     lengths = np.maximum(np.linalg.norm(objective.factor.matrix, axis=0), 1e-300)
     _, values, right = np.linalg.svd(objective.factor.matrix / lengths)
@@ -49,7 +56,7 @@ def infer(prepared: Prepared, settings: Settings, fit: Fit) -> Inference:
         null = _in_table_units(right[rank:] / lengths, preparation)
         if not objective.intercept or np.abs(null[:, -1]).max(initial=0) > 1e-6:
             errors.values[:, -1] = np.nan
-    return Inference(best, preparation.in_table_units(contrasts(best)), errors, list(map(list, groups)))
+    return Inference(best, estimate, errors, list(map(list, groups)))
 
 
 def _in_table_units(directions: np.ndarray, preparation: Preparation) -> np.ndarray:

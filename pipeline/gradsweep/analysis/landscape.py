@@ -9,6 +9,7 @@ from gradsweep.core import fit as core
 from gradsweep.core.design.dense import Dense
 from gradsweep.core.hyperparameters import Hyperparameters
 from gradsweep.core.objective import Objective
+from gradsweep.core.penalties import Penalty
 from gradsweep.core.solvers.fastest import optimum
 from gradsweep.errors import InputError
 from gradsweep.portable.preparation import Preparation, find
@@ -81,23 +82,39 @@ def search(
 ) -> Grid:
     """Every grid point is one run of one batch. The other parameters stay at their `held` values."""
     x, y = [*spans, np.zeros(1)][:2]
-    limit = int(min(MAX_POINTS, MAX_NUMBERS // held.size))
+    limit = int(min(MAX_POINTS, MAX_NUMBERS // _grid_weights(held)))
     if len(x) * len(y) > limit:
         raise InputError(
             f"That grid has {len(x) * len(y):,} points, and this model's limit is {limit:,}. Use larger steps."
         )
-    weights = np.tile(held, (len(y), len(x), 1, 1))
-    for axis, values in zip(axes, (x[None, :], y[:, None]), strict=False):
-        weights[..., axis.output, axis.feature] = values
-    sample = _sampled(prepared, settings, GRID_WORK / (len(x) * len(y)))
-    objective, each = train.objective(sample, settings), np.ones(len(x) * len(y))
+    sample = _sampled(prepared, settings, GRID_WORK / (len(x) * len(y)), len(held) + 2)
+    rows, outputs = train.fitted_rows(sample, settings.train).sample, len(held)
+    # The grid's model has a feature for each axis, and one for each output that holds all its other weights.
+    others, directions = held.copy(), np.zeros((len(axes), held.shape[1]))
+    weights = np.tile(np.eye(outputs, outputs + len(axes)), (len(y), len(x), 1, 1))
+    slopes = np.zeros((len(y), len(x), len(axes)))
+    for i, (axis, values) in enumerate(zip(axes, (x[None, :], y[:, None]), strict=False)):
+        others[axis.output, axis.feature], directions[i, axis.feature] = 0, 1
+        weights[..., axis.output, outputs + i] = values
+        slopes[..., i] = values if axis.feature < rows.features else 0
+    features = replace(rows, offset=None).predictor(np.vstack([others, directions])).T
+    objective = Objective(replace(rows, design=Dense(features)), train.family_of(sample, settings.train), False)
     with np.errstate(all="ignore"):
-        cost = objective.cost(weights[..., : objective.inputs].reshape(len(each), -1), fit.l1 * each, fit.l2 * each)
-    return Grid(x, y, cost.reshape(len(y), len(x)), sample.sizes["train"])
+        loss = objective.loss(weights.reshape(len(y) * len(x), -1))[0].reshape(len(y), len(x))
+        cost = loss + _penalty(slopes, fit) + _penalty(others[:, :-1].ravel(), fit)
+    return Grid(x, y, cost, sample.sizes["train"])
 
 
 def default_points(weights: np.ndarray) -> int:
-    return 81 if weights.size <= 1000 else 31
+    return 81 if _grid_weights(weights) <= 1000 else 31
+
+
+def _grid_weights(weights: np.ndarray) -> int:
+    return len(weights) * (len(weights) + 2)
+
+
+def _penalty(slopes: np.ndarray, fit: core.Fit) -> np.ndarray:
+    return Penalty(np.full(slopes.shape[-1], fit.l1), fit.l2).added(slopes, 0.0, 0.0)[0]
 
 
 @dataclass(frozen=True)
@@ -110,15 +127,17 @@ class Descent:
 
 def before_and_after(prepared: Prepared, settings: Settings, run: core.Fit, axes: list[Axis]) -> list[Descent]:
     """On the features as they are in the table, and standardised."""
-    prepared = _sampled(prepared, settings, GRID_WORK / 5000)
+    prepared = _sampled(prepared, settings, GRID_WORK / 5000, prepared.preparation.size)
     preparation, part = prepared.preparation, prepared.parts["train"].sample
-    raw = part.x * preparation.scales + preparation.centres
-    standard = (raw - np.multiply(preparation.means, settings.train.intercept)) / np.where(
-        preparation.deviations, preparation.deviations, 1
+    centres, scales = np.array(preparation.centres), np.array(preparation.scales)
+    standard = (
+        np.multiply(preparation.means, settings.train.intercept),
+        np.where(preparation.deviations, preparation.deviations, 1),
     )
     found = []
-    for x in (raw, standard):
-        problem = replace(prepared, parts={"train": replace(part, design=Dense(x))})
+    for own_centres, own_scales in ((0.0, 1.0), standard):
+        design = part.design.scaled((own_centres - centres) / scales, own_scales / scales)
+        problem = replace(prepared, parts={"train": replace(part, design=design)})
         objective = train.objective(problem, settings)
         budget = int(float(f"{np.clip(GRID_WORK / 5 / _cost_of_step(objective), 100, GD_STEPS):.1g}"))
         (fit,) = core.fit(
@@ -137,10 +156,10 @@ def _cost_of_step(objective: Objective) -> float:
     return objective.work + (40_000 if objective.family.is_quadratic else 200_000)
 
 
-def _sampled(prepared: Prepared, settings: Settings, work: float) -> Prepared:
+def _sampled(prepared: Prepared, settings: Settings, work: float, features: int) -> Prepared:
     """Least squares needs the rows only once, so it keeps them all."""
     part, family = prepared.parts["train"].sample, train.family_of(prepared, settings.train)
-    rows = max(500, int(work / ((part.features + 30) * family.outputs)))
+    rows = max(500, int(work / ((features + 30) * family.outputs)))
     if family.is_quadratic or rows >= part.count:
         return prepared
     kept = np.argsort(part.y, kind="stable")[np.linspace(0, len(part.y) - 1, rows).astype(int)]  # in proportion

@@ -44,11 +44,11 @@ def standard_errors(objective: Objective, best: np.ndarray, basis: np.ndarray, i
     """From the expected information. In the basis (rank, inputs) the features are white; `in_units` is the same basis
     as weights in the table's units."""
     family, rows, rank = objective.family, objective.rows.sample, len(basis)
-    z = np.array([rows.predictor(each) for each in best])
+    z = rows.predictor(best)
 
     @functools.cache
     def white() -> np.ndarray:
-        return rows.x @ basis.T[: rows.features] + basis.T[rows.features :].sum(axis=0)
+        return rows.design.product(basis[:, : rows.features]).T + basis.T[rows.features :].sum(axis=0)
 
     def gram(each: np.ndarray) -> np.ndarray:
         return Dense(white()).gram(False, rows.weighted(each), np.zeros(rank))

@@ -7,15 +7,12 @@ import numpy as np
 
 from gradsweep.analysis import landscape
 from gradsweep.analysis.inference import Inference, infer
-from gradsweep.analysis.sampling import evenly
 from gradsweep.analysis.view import View, view
 from gradsweep.core.fit import Fit
 from gradsweep.core.outcome import Outcome
 from gradsweep.settings import Settings
 from gradsweep.stages.scale import Prepared
 from gradsweep.stages.train import family_of
-
-SHOWN_ROWS = 1500
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ def study(
         usual = landscape.span(values, best, abs(best), landscape.default_points(anchor))
         spans.append(landscape.stated_span(*stated) if stated else usual)
     grid = landscape.search(prepared, settings, anchor, fit, axes, spans)
-    rows = evenly(prepared.sizes["train"], SHOWN_ROWS)
     has_safe_rate = family_of(prepared, settings.train).curvature_bound is not None
-    scaling = landscape.before_and_after(prepared, settings, fit, axes) if has_safe_rate else []
-    return Study(prepared, axes, anchor, grid, view(prepared, anchor, axes, rows), scaling, inference)
+    is_narrow = prepared.parts["train"].sample.design.is_narrow
+    scaling = landscape.before_and_after(prepared, settings, fit, axes) if has_safe_rate and is_narrow else []
+    return Study(prepared, axes, anchor, grid, view(prepared, anchor, axes), scaling, inference)

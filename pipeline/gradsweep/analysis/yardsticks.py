@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from gradsweep.core.design.base import hashed
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.scoring.metrics import measure_one
 from gradsweep.scoring.sums import Models
@@ -40,10 +41,5 @@ def without_repeats(prepared: Prepared, trained: Trained) -> tuple[int, dict[str
 
 
 def _signatures(rows: Dataset) -> np.ndarray:
-    """A hash of each row's bits."""
-    signatures = rows.y.astype(float).view(np.uint64)
-    for column in rows.x.T if rows.offset is None else [*rows.x.T, rows.offset]:
-        signatures *= np.uint64(0x9E3779B97F4A7C15)
-        signatures ^= signatures >> np.uint64(32)
-        signatures += column.view(np.uint64)
-    return signatures
+    """A hash of each row's features, target and offset."""
+    return rows.design.hashes() * np.uint64(3) + hashed(np.column_stack([rows.y, rows.shifted(np.zeros(rows.count))]))

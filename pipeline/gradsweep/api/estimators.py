@@ -2,18 +2,22 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gradsweep.api import frames
 from gradsweep.core import fit as core
 from gradsweep.core.choice import Workload, attempt, choose
+from gradsweep.core.design.base import Design
+from gradsweep.core.design.coded import Coded
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.design.dense import Dense
 from gradsweep.core.device import Array, Device, is_on_gpu, like, to_host
@@ -22,12 +26,16 @@ from gradsweep.core.families.base import Family
 from gradsweep.core.objective import Objective
 from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError, TrainingError
-from gradsweep.portable.model import log_probabilities, logits
-from gradsweep.settings import DEFAULTS, RULES, Settings, update
+from gradsweep.features.limits import check_features
+from gradsweep.portable.model import log_probabilities
+from gradsweep.settings import DEFAULTS, RULES, Settings, convert, update
 from gradsweep.stages.train import hyperparameters
 from gradsweep.training.resolution import Resolver
 
+MEDIAN_ROWS = 1000  # of a DataFrame that has no gaps, from which its medians are taken
+
 _TRAIN = DEFAULTS.train
+_ARRAYS = {"dtype": [np.float64, np.float32], "accept_sparse": "csr"}
 
 
 @dataclass(eq=False, repr=False)
@@ -37,8 +45,11 @@ class _GradientDescent(BaseEstimator):
     `optimizer="auto"` is the fastest, or `nesterov` where a learning rate is given.
     Features are used as they are: for a penalty, or an optimizer with a learning rate, scale them first.
 
-    After `fit`: `coef_`, `intercept_`, `cost_history_` (from step 0), `n_iter_`, `learning_rate_` and
-    `outcome_`. CuPy input stays on the GPU, and gives CuPy output.
+    X is an array, a sparse matrix or a DataFrame. A DataFrame's gaps get the median, and its text and categories a
+    weight for each level. Levels with fewer rows than `min_count` share one; `"auto"` is 1 if there is a penalty.
+
+    After `fit`: `coef_`, `coef_names_`, `intercept_`, `cost_history_` (from step 0), `n_iter_`, `learning_rate_`
+    and `outcome_`. CuPy input stays on the GPU, and gives CuPy output.
     """
 
     optimizer: str = _TRAIN.optimizer
@@ -52,9 +63,24 @@ class _GradientDescent(BaseEstimator):
     device: str = DEFAULTS.device
     precision: str = DEFAULTS.precision
     l1: float | str = _TRAIN.l1
+    min_count: int | str = field(default="auto", kw_only=True)
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """What each weight of `coef_` belongs to."""
+        check_is_fitted(self)
+        if self.preparation_:
+            return self.preparation_.names
+        return list(getattr(self, "feature_names_in_", (f"x{i}" for i in range(self.n_features_in_))))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _settings(self, has_classes: bool) -> Settings:
-        given = {key: np.asarray(value).tolist() for key, value in self.get_params().items() if key != "class_weight"}
+        own = "class_weight", "min_count"
+        given = {key: np.asarray(value).tolist() for key, value in self.get_params().items() if key not in own}
         if given["model"] == "auto":
             given["model"] = "logistic" if has_classes else "linear"
         settings = update(DEFAULTS, {key if key in RULES else f"train.{key}": value for key, value in given.items()})
@@ -73,14 +99,17 @@ class _GradientDescent(BaseEstimator):
         run = hyperparameters(options, self.family_, rows.total_weight)
         core.check(run, self.family_, rows.features, options.intercept)
 
+        design = rows.design
+        is_kept = self.family_.is_quadratic and isinstance(design, Dense)  # its triangle is in float64 anyway
+        precision = rows.x.dtype.name if is_kept else "float64" if self.family_.is_quadratic else settings.precision
+
         def train(device: Device) -> list[core.Fit]:
-            placed = rows.on(device, rows.x.dtype.name if self.family_.is_quadratic else settings.precision)
+            placed = rows.on(device, precision)
             return core.fit(Objective(placed, self.family_, options.intercept, settings.precision), [run])
 
-        requested = "gpu" if is_on_gpu(rows.x) else settings.device
-        (fit,) = attempt(
-            requested, choose(requested, Workload.of(rows.count, rows.features, self.family_, [run])), train
-        )
+        requested = "gpu" if design.device.is_gpu else settings.device
+        workload = Workload.of(*design.shape, self.family_, [run], design.cells / rows.count)
+        (fit,) = attempt(requested, choose(requested, workload), train)
         steps = len(fit.costs) - 1
         if fit.outcome == Outcome.DIVERGED:
             stable = f" Rates below {fit.stable_rate:.3g} are stable." if fit.stable_rate else ""
@@ -92,23 +121,42 @@ class _GradientDescent(BaseEstimator):
         self.learning_rate_ = fit.learning_rate
         return fit.weights
 
-    def _checked(self, x: Any, y: Any = "no_validation", reset: bool = False, **checks: Any) -> Any:
-        if not is_on_gpu(x):
-            return validate_data(self, x, y, reset=reset, dtype=[np.float64, np.float32], **checks)
-        if x.ndim != 2 or not np.isfinite(x).all():
-            raise InputError("X must have two dimensions, and finite values.")
-        validate_data(self, x, reset=reset, skip_check_array=True)
-        if not reset:
-            return x
-        y = validate_data(self, y=to_host(y), reset=False, **checks)
+    def _learn(self, x: Any, y: Any, sample_weight: Any, has_classes: bool) -> tuple[Design, np.ndarray]:
+        """The checked design and targets."""
+        self.preparation_, self.medians_ = None, None
+        if not (is_on_gpu(x) or frames.needs_preparing(x)):
+            checked, y = validate_data(self, x, y, y_numeric=not has_classes, **_ARRAYS)
+            if isinstance(x, pd.DataFrame):  # for the gaps that new rows may have
+                self.medians_ = np.median(checked[:: -(-len(checked) // MEDIAN_ROWS)], axis=0)
+            return _design(checked), y
+        validate_data(self, x, skip_check_array=True)
+        y = validate_data(self, y=to_host(y), reset=False, y_numeric=not has_classes)
         if len(y) != len(x):
             raise InputError(f"X has {len(x)} rows, but y has {len(y)}.")
-        return x, y
+        if is_on_gpu(x):
+            return _design(x), y
+        weights = None if sample_weight is None else _sizes(sample_weight, len(y), "sample_weight")
+        is_penalised = self.l1 != 0 or (has_classes if self.l2 == "auto" else self.l2 != 0)
+        usual = 1 if is_penalised else DEFAULTS.encode.min_count
+        least = convert("encode.min_count", usual if self.min_count == "auto" else self.min_count)
+        self.preparation_, design = frames.learn(x, weights, least)
+        return design, y
 
     def _logits(self, x: Any) -> Array:
         check_is_fitted(self)
-        x = self._checked(x)
-        return logits(like(x, np.column_stack([np.atleast_2d(self.coef_), self.intercept_])), x)
+        if self.preparation_:
+            x = pd.DataFrame(x)
+            validate_data(self, x, reset=False, skip_check_array=True)
+            design = frames.prepared(self.preparation_, x)
+        elif is_on_gpu(x):
+            design = _design(validate_data(self, x, reset=False, skip_check_array=True))
+        elif self.medians_ is None:
+            design = _design(validate_data(self, x, reset=False, **_ARRAYS))
+        else:
+            x = validate_data(self, x, reset=False, ensure_all_finite="allow-nan", dtype=_ARRAYS["dtype"])
+            design = Dense(np.where(gaps, self.medians_, x) if (gaps := np.isnan(x)).any() else x)
+        z = design.product(np.atleast_2d(self.coef_))
+        return z + like(z, np.reshape(self.intercept_, (-1, 1)))
 
 
 @dataclass(eq=False, repr=False)
@@ -121,7 +169,7 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
     quantile: float = _TRAIN.quantile
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> Self:
-        x, y = self._checked(X, y, reset=True, y_numeric=True)
+        x, y = self._learn(X, y, sample_weight, has_classes=False)
         settings = self._settings(has_classes=False)
         kind, y = family_named(settings.model), y.astype(float)
         _check_exposure(exposure, kind.link)
@@ -149,7 +197,7 @@ class GradientDescentRegressor(RegressorMixin, _GradientDescent):
         predicted, y, family = to_host(self.predict(X, exposure)), to_host(y), self.family_
         if family.link != "log":
             return r2_score(y, predicted, sample_weight=to_host(sample_weight))
-        rows = _counting(predicted[:, None], np.asarray(y, float).ravel(), sample_weight, exposure)
+        rows = _counting(Dense(predicted[:, None]), np.asarray(y, float).ravel(), sample_weight, exposure)
         cost = rows.mean(lambda part: family.terms(np.log(part.x[:, 0]), part.y).loss)
         return family.explained(cost, rows)
 
@@ -167,12 +215,12 @@ class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
     class_weight: str | Mapping[Any, float] | None = None  # "balanced", or a weight for each label
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        x, y = self._checked(X, y, reset=True)
+        x, y = self._learn(X, y, sample_weight, has_classes=True)
         check_classification_targets(y)
         self.classes_ = np.unique(y)
         rows = _counting(x, np.searchsorted(self.classes_, y), sample_weight, None)
         if (factors := self._class_factors(rows)) is not None:
-            rows = _counting(rows.x, rows.y, rows.weighted(factors[rows.y]), None)
+            rows = _counting(rows.design, rows.y, rows.weighted(factors[rows.y]), None)
         if np.ptp(rows.y) == 0:
             raise InputError(f"y has one class, {self.classes_[rows.y[0]]}, so there is nothing to learn.")
         weights = self._fit(rows, self._settings(has_classes=True), len(self.classes_))
@@ -211,14 +259,23 @@ class GradientDescentClassifier(ClassifierMixin, _GradientDescent):
         return _sizes([given.get(label, 1) for label in labels], len(labels), "class_weight")
 
 
+def _design(x: Any) -> Design:
+    if is_on_gpu(x) and (x.ndim != 2 or not np.isfinite(x).all()):
+        raise InputError("X must have two dimensions, and finite values.")
+    if not hasattr(x, "tocsr"):
+        return Dense(x)
+    check_features(x.shape[1])
+    return Coded.of_sparse(x)
+
+
 def _check_exposure(exposure: Any, link: str) -> None:
     if exposure is not None and link != "log":
         raise InputError("exposure needs a model with a log link: poisson, gamma or tweedie.")
 
 
-def _counting(x: Array, y: np.ndarray, sample_weight: Any, exposure: Any) -> Dataset:
+def _counting(x: Design, y: np.ndarray, sample_weight: Any, exposure: Any) -> Dataset:
     """The rows that have some weight and exposure."""
-    rows, counts = Dataset(Dense(x), y), np.ones(len(y), bool)
+    rows, counts = Dataset(x, y), np.ones(len(y), bool)
     if sample_weight is not None:
         rows = replace(rows, weights=_sizes(sample_weight, len(y), "sample_weight"))
         counts &= rows.weights > 0

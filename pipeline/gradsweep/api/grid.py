@@ -8,24 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gradsweep.core.design.dataset import Rows
-from gradsweep.core.device import Array, is_on_gpu, like, to_host
+from gradsweep.api import matrices
+from gradsweep.core.device import is_on_gpu, to_host
 from gradsweep.core.outcome import Outcome
 from gradsweep.errors import InputError
-from gradsweep.features.datasets import dataset
-from gradsweep.features.scaling import Moments, with_scaling
-from gradsweep.portable.column import Column, Kind
-from gradsweep.portable.preparation import Preparation
 from gradsweep.ranking import grouped, rank
 from gradsweep.records import IDENTITY, ROWS_DIGEST, Run
 from gradsweep.settings import DEFAULTS, RULES, Settings, as_given, text, update
 from gradsweep.stages.encode import encode
 from gradsweep.stages.load import from_frame
-from gradsweep.stages.scale import Prepared, rows_digest
-from gradsweep.stages.split import Selection, split
 from gradsweep.sweep import plan
 from gradsweep.sweep.batches import results
-from gradsweep.tables.encoded import Encoded
 from gradsweep.training.batches import Group, loss_tags
 from gradsweep.workspace.project import Project
 
@@ -33,7 +26,7 @@ from gradsweep.workspace.project import Project
 def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, **settings: Any) -> pd.DataFrame:
     """Train every combination in `grid`, and return a row for each, best first.
 
-    X is an array, or a DataFrame that may have text and gaps; y is an array, or the name of one of its columns.
+    X is an array, a sparse matrix, or a DataFrame that may have text and gaps; y is an array, or a column's name.
     The keys of `grid` and `settings` are the pipeline's, and `train.` may be left off. A list, tuple, range or
     array in `grid` is swept, and any other value is fixed. `track=True` logs the sweep to MLflow.
 
@@ -52,13 +45,13 @@ def grid_sweep(X: Any, y: Any, grid: Mapping[str, Any], *, track: bool = False, 
     runs = as_given([update(base, _dotted(choice)) for choice in choices], [*axes, *fixed])
 
     project, table = Project.find(), from_frame(frame)
-    if not is_on_gpu(X):
+    if not matrices.is_matrix(X):
         groups = plan.plan(runs, project, table)
-    elif track:
+    elif track and is_on_gpu(X):
         raise InputError("Tracking needs the table on the host. Pass X.get(), with device='gpu'.")
     else:
         alike = grouped(runs, plan.preparation_key)
-        groups = [_on_device(X, encode(table, each[0].data, each[0].model), each) for each in alike]
+        groups = [matrices.group(X, encode(table, each[0].data, each[0].model), each) for each in alike]
     found = _tracked(groups, project) if track else _untracked(groups)
 
     return _ranked_rows(groups, found, dict(zip(runs, choices, strict=True)))
@@ -92,12 +85,12 @@ def _dotted(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _frame(X: Any, y: Any) -> tuple[pd.DataFrame, str]:
-    """The table and its target's name. Of an array on the GPU it holds the target alone."""
+    """The table and its target's name. Of a sparse matrix or an array on the GPU it holds the target alone."""
     if isinstance(X, pd.DataFrame) and isinstance(y, str):
         return X, y
-    if np.ndim(X) != 2 or np.shape(y) != (len(X),):
+    if np.ndim(X) != 2 or np.shape(y) != np.shape(X)[:1]:
         raise InputError(f"X must be (rows, features) and y (rows,), not {np.shape(X)} and {np.shape(y)}.")
-    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(None if is_on_gpu(X) else X).add_prefix("x")
+    frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(None if matrices.is_matrix(X) else X).add_prefix("x")
     name = "target"
     while name in frame:
         name += "_"
@@ -122,28 +115,3 @@ def _tracked(groups: Sequence[Group], project: Project) -> dict[str, Any]:
         for board in track(groups, project, store).boards
         for run in board.runs
     }
-
-
-def _on_device(x: Array, encoded: Encoded, runs: list[Settings]) -> Group:
-    """The preparation of plain numbers, with the matrices built on the GPU."""
-    first = runs[0]
-    if first.encode != DEFAULTS.encode or len(encoded.y) < len(x) or not np.isfinite(x).all():
-        raise InputError("An array on the GPU must have no gaps, and takes no encode.* setting.")
-    names = [f"x{i}" for i in range(x.shape[1])]
-
-    plain = Preparation(encoded.target, [Column(name, Kind.NUMBER) for name in names], names, [], [], [])
-
-    def prepare(rows: Selection) -> Prepared:
-        seen = Moments.of(x[like(x, rows.parts["train"])])
-        preparation, _ = with_scaling(plain, seen, first.scale.method, first.train.intercept)
-        centres, scales = like(x, np.array(preparation.centres)), like(x, np.array(preparation.scales))
-        parts: dict[str, Rows] = {
-            name: dataset(preparation, encoded.typed.iloc[at], encoded.y[at], (x[like(x, at)] - centres) / scales)
-            for name, at in rows.parts.items()
-        }
-        folds = [prepare(Selection(fold, [], None)) for fold in rows.folds]
-        key = rows_digest(encoded.digest, encoded.target, [repr(first.split).encode()])
-        return Prepared(preparation, parts, folds, {}, [], encoded.digest, key)
-
-    prepared = prepare(split(encoded, first.split))
-    return Group(plan.jobs(prepared, runs), lambda: prepared, prepared.rows_digest)

@@ -31,7 +31,7 @@ from gradsweep.workspace import memory
 from gradsweep.workspace.ownership import check_output
 from gradsweep.workspace.project import MODEL_FILE, Project
 
-MATRIX_CELLS = 2**23  # of features held at once
+MATRIX_CELLS = 2**23  # of features or contributions held at once
 
 
 def main(options: argparse.Namespace) -> None:
@@ -52,7 +52,8 @@ def main(options: argparse.Namespace) -> None:
         raise InputError(f"{options.file} has no rows.")
     predictor = Predictor(model, first, reader.form, data)
     kept = list(first) if options.keep is None else _kept(options.keep, list(first))
-    size, rows = max(1, MATRIX_CELLS // model.weights.shape[1]), 0
+    held = model.preparation.size if model.preparation.products else len(model.preparation.columns)
+    size, rows = max(1, MATRIX_CELLS // max(held, len(model.weights))), 0
 
     with _destination(options.output) as write, ThreadPoolExecutor(1) as writer:  # one block is written, the next read
         writing = None

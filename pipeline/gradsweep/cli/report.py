@@ -27,6 +27,7 @@ from gradsweep.stages.load import BUNDLED, Table, digest, load
 from gradsweep.stages.scale import Prepared
 from gradsweep.sweep.artifacts import drawn
 from gradsweep.sweep.plan import plan
+from gradsweep.tables.encoded import Chosen
 from gradsweep.tracking import open_store
 from gradsweep.tracking.client import Store
 from gradsweep.tracking.entries import Stored
@@ -124,7 +125,8 @@ def _prepared_as(preparation: Preparation, prepared: Prepared, table: Table) -> 
         table.cells.loc[np.concatenate([part.sample.lines for part in prepared.parts.values()])], True
     )
     parts: dict[str, Rows] = {
-        name: dataset(preparation, typed.loc[part.sample.lines], part.sample.y) for name, part in prepared.parts.items()
+        name: dataset(preparation, Chosen.all(typed.loc[part.sample.lines]), part.sample.y)
+        for name, part in prepared.parts.items()
     }
     return replace(prepared, preparation=preparation, parts=parts, folds=[])
 

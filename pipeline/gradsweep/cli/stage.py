@@ -105,7 +105,7 @@ def _evaluate(settings: Settings) -> None:
         write(Path("plots/images", name), image)
     write(
         Path("plots/cost.json"),
-        json.dumps([{"step": int(step), "cost": fit.costs[step]} for step in fit.steps]),
+        json.dumps([{"step": int(step), "cost": cost} for step, cost in zip(*fit.curve, strict=True)]),
     )
     write(
         Path("metrics.json"),

@@ -5,6 +5,7 @@ import textwrap
 from gradsweep.analysis import diagnose
 from gradsweep.analysis.yardsticks import baseline
 from gradsweep.cli.terminal import say
+from gradsweep.core.design.coded import Coded
 from gradsweep.core.families.base import Family
 from gradsweep.core.outcome import Outcome
 from gradsweep.errors import TrainingError
@@ -70,12 +71,14 @@ def _setup(prepared: Prepared, settings: Settings, trained: Trained) -> str:
         kind += f" on {len(target.classes)} classes: {some(target.classes)}"
     rows = ", ".join(f"{size:,} {name}" for name, size in prepared.sizes.items())
     rate = f" at rate {fit.learning_rate:.3g}" if fit.learning_rate else ""
+    is_coded = trained.device == "cpu" and isinstance(prepared.parts["train"].sample.design, Coded)
+    precision = "float64" if is_coded or trained.family(prepared).is_quadratic else settings.precision
     lines = [
         ["Target", f"{target.column.name}, by {kind}"],
         ["Rows", f"{rows}; validated on {len(prepared.folds)} folds" if prepared.folds else rows],
         ["Features", f"{len(prepared.preparation.scales):,} from {count(len(prepared.preparation.columns), 'column')}"],
         *(["", line] for line in _columns(prepared.treatment)),
-        ["Device", f"{trained.device}, {'float64' if trained.family(prepared).is_quadratic else settings.precision}"],
+        ["Device", f"{trained.device}, {precision}"],
         ["Outcome", f"{fit.outcome} after {count(len(fit.costs) - 1, 'step')} of {fit.optimizer}{rate}"],
     ]
     if fit.l1 and fit.outcome != Outcome.DIVERGED:

@@ -29,6 +29,7 @@ from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, digest, file_digest
 from gradsweep.stages.scale import Prepared, rows_digest
 from gradsweep.tables.column_types import explain
+from gradsweep.tables.encoded import Chosen
 from gradsweep.tables.row_sizes import counting_rows
 
 SAMPLE_CELLS = 2**21
@@ -53,11 +54,11 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
         replace(run.data, check_totals=False),
         run.model,
     )
-    plain = learn(encoded, encoded.typed, encoded.y, run.encode, None, rows)
+    plain = learn(encoded, Chosen.all(encoded.typed), encoded.y, run.encode, None)
     shared = ray.put(plain.preparation)
     moments = filter(None, gather([submit(_moments, block, shared, run) for block in raw]))
     seen = functools.reduce(Moments.merge, moments)
-    preparation, _ = with_scaling(plain.preparation, seen, run.scale.method, run.train.intercept)
+    preparation = with_scaling(plain.preparation, seen, run.scale.method, run.train.intercept)
 
     shared = ray.put(preparation)
     parts: dict[str, Rows] = {}
@@ -91,9 +92,7 @@ def _notable(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.loc[sorted(lines)]
 
 
-def _typed(
-    frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int
-) -> tuple[pd.DataFrame, np.ndarray]:
+def _typed(frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int) -> tuple[Chosen, np.ndarray]:
     """The typed columns and the target of one part's rows."""
     frame, target = frame[blocks.part_of(frame.index, run.split) == position], preparation.target.column
     try:
@@ -102,12 +101,12 @@ def _typed(
     except UnreadableCell as error:
         raise explain(error, 'Mend it, or if it means "missing", add it to data.missing.') from None
     counts = counting_rows(typed, y, preparation.target)
-    return typed if counts.all() else typed[counts], y[counts].astype(np.int64 if target.levels else float)
+    return Chosen(typed, np.flatnonzero(counts)), y[counts].astype(np.int64 if target.levels else float)
 
 
 def _moments(block: pa.Table, plain: Preparation, run: Settings) -> Moments | None:
     typed, y = _typed(blocks.cells(block, run.data.skip_lines), plain, run, 0)
-    return Moments.of(plain.unscaled(typed), plain.target.row_weights(typed)) if len(y) else None
+    return Moments.of_rows(plain, typed) if len(y) else None
 
 
 def _part(frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int) -> Dataset:

@@ -34,7 +34,7 @@ def huber_delta(rows: Rows, intercept: bool) -> float:
 def largest_l1(objective: Objective) -> float:
     """The l1 from which every weight is 0: the loss's steepest slope in any weight, at the baseline."""
     _, gradient = objective.loss(objective.device.put(objective.baseline_weights[None]))
-    return float(np.abs(objective.factor.centred_gradient(to_host(gradient))[0, objective.is_penalised]).max())
+    return float(np.abs(objective.gram.centred_gradient(to_host(gradient))[0, objective.is_penalised]).max())
 
 
 def _delta(rows: Dataset, errors: np.ndarray) -> float:

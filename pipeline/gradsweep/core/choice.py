@@ -9,6 +9,8 @@ import subprocess
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
+from gradsweep.core.design.base import MAX_SQUARE
+from gradsweep.core.design.coded import NARROW
 from gradsweep.core.device import CPU, GPU, Device
 from gradsweep.core.families.base import Family
 from gradsweep.core.hyperparameters import Hyperparameters
@@ -31,25 +33,32 @@ class Workload(NamedTuple):
     table_bytes: float = 0
     multiply_adds: float = 0
     steps: float = 0
+    is_too_wide: bool = False  # to be written out, as a GPU needs it
 
     @classmethod
-    def of(cls, rows: int, features: int, family: Family, runs: Sequence[Hyperparameters]) -> "Workload":
+    def of(
+        cls, rows: int, features: int, family: Family, runs: Sequence[Hyperparameters], cells: float = 0
+    ) -> "Workload":
+        """A row of codes has fewer `cells` than features."""
+        cells = cells or features
         usual = {name: solver_named(name).usual_passes for name in {run.optimizer for run in runs}}
         steps = [min(run.iterations, usual[run.optimizer]) if run.tolerance else run.iterations for run in runs]
-        if not family.is_quadratic:
-            work = 2 * rows * features * family.outputs * sum(steps)
+        if not family.is_quadratic or (cells < features and features > NARROW):
+            work = 2 * rows * cells * family.outputs * sum(steps)
         else:  # the rows are read once, for their triangle
-            work = rows * features**2 // 2 + 2 * min(rows, features) * features * sum(steps)
-        return cls(8 * rows * features, work, max(steps))
+            work = rows * cells**2 // 2 + 2 * min(rows, features) * features * sum(steps)
+        return cls(8 * rows * features, work, max(steps), cells < features and features > MAX_SQUARE)
 
     def repeated(self, times: int) -> "Workload":
-        return Workload(*(times * part for part in self))
+        return Workload(times * self.table_bytes, times * self.multiply_adds, times * self.steps, self.is_too_wide)
 
 
 def choose(requested: str, workload: Workload) -> Device:
     """`auto` gives the CPU, with the reason, where `gpu` raises an error."""
     if requested == "cpu" or (requested == "auto" and _driver_version() is None):
         return CPU
+    if workload.is_too_wide:
+        return _without_gpu(requested, f"it takes categories and sparse matrices up to {MAX_SQUARE:,} features.")
     if requested == "auto" and importlib.util.find_spec("cupy") and not gains_from_gpu(workload):
         return Device(note="The GPU is unused: this job is too small to gain. To use it, add device=gpu.")
     if obstacle := _obstacle():
@@ -72,6 +81,8 @@ def attempt(requested: str, device: Device, work: Callable[[Device], Result]) ->
 
 def gains_from_gpu(workload: Workload, cores: float | None = None) -> bool:
     """Whether this machine's cores, or that many, would outlast a GPU's overheads, which are most of its time."""
+    if workload.is_too_wide:
+        return False
     overhead = workload.table_bytes / UPLOAD_RATE + workload.steps * LAUNCH_SECONDS
     if not _obstacle.cache_info().currsize:  # this process has not opened the card yet
         overhead += START_SECONDS + COMPILE_SECONDS

@@ -28,9 +28,7 @@ class Device:
         return cupy.asarray(values)
 
     def table(self, x: Array, precision: str) -> Array:
-        """Rows to train on. The CPU's kernel takes them in any precision."""
-        if not self.is_gpu:
-            return np.asarray(x)
+        """Rows to train on, for a GPU."""
         from gradsweep.core.backends.cuda import card
 
         return card.table(x, precision)

@@ -8,7 +8,7 @@ import numpy as np
 from gradsweep.core import stopping
 from gradsweep.core.batch import Batch, Progress, unwatched
 from gradsweep.core.families.base import Family
-from gradsweep.core.history import Trace, path_steps
+from gradsweep.core.history import PATH_NUMBERS, PATH_POINTS, Trace, curve_steps, path_steps, thinned
 from gradsweep.core.hyperparameters import Hyperparameters
 from gradsweep.core.objective import Objective
 from gradsweep.core.outcome import Outcome
@@ -17,6 +17,7 @@ from gradsweep.core.solvers.fastest import optimum
 from gradsweep.errors import InputError
 
 BATCH_BYTES = 2**28
+WORKING = 80  # arrays the size of the weights that a solver holds
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,13 @@ class Fit:
     def weights(self) -> np.ndarray:
         return self.path[-1]
 
+    @property
+    def curve(self) -> tuple[np.ndarray, np.ndarray]:
+        """Some steps and their costs."""
+        is_short = PATH_NUMBERS // self.weights.size < PATH_POINTS
+        steps = curve_steps(len(self.costs) - 1) if is_short else self.steps
+        return steps, self.costs[steps]
+
 
 def fit(objective: Objective, runs: Sequence[Hyperparameters], progress: Progress = unwatched) -> list[Fit]:
     """Train every run; those with one optimizer train together."""
@@ -54,7 +62,7 @@ def batches(runs: Sequence[Hyperparameters], parameters: int) -> Iterator[list[i
     for optimizer in dict.fromkeys(run.optimizer for run in runs):
         alike = [position for position, run in enumerate(runs) if run.optimizer == optimizer]
         budget = max(runs[position].iterations for position in alike)
-        size = max(1, BATCH_BYTES // (8 * (budget + (len(path_steps(budget)) + 150) * parameters)))
+        size = max(1, BATCH_BYTES // (8 * (budget + (len(path_steps(budget, parameters)) + WORKING) * parameters)))
         yield from (alike[first : first + size] for first in range(0, len(alike), size))
 
 
@@ -110,12 +118,13 @@ def _fit_batch(objective: Objective, runs: Sequence[Hyperparameters], progress: 
 
 def _result(objective: Objective, run: Hyperparameters, trace: Trace, gap: float, is_there: bool) -> Fit:
     outcome = Outcome.CONVERGED if trace.outcome == Outcome.STOPPED and is_there else trace.outcome
+    kept = thinned(trace.steps, max(2, PATH_NUMBERS // objective.parameters))
     return Fit(
         trace.optimizer,
         outcome,
         trace.costs,
-        trace.steps,
-        as_weights(trace.path, objective),
+        trace.steps[kept],
+        as_weights(trace.path[kept], objective),
         trace.learning_rate,
         float(run.l1),
         float(run.l2),

@@ -8,6 +8,7 @@ from gradsweep.core.device import Array, to_host
 from gradsweep.core.outcome import Outcome
 
 PATH_POINTS = 200
+PATH_NUMBERS = 2**16  # in a path, unless its first and last weights alone are more
 
 
 class Trace(NamedTuple):
@@ -39,19 +40,36 @@ class Trace(NamedTuple):
         )
 
 
-def path_steps(last: int) -> np.ndarray:
-    """The steps whose weights are kept: each of the first 50, then one every 2%."""
+def path_steps(last: int, parameters: int) -> np.ndarray:
+    """The steps whose weights are kept: each of the first 50, then one every 2%. A large model's are further apart."""
+    points = PATH_NUMBERS // parameters
+    growth = 1.02 if points >= PATH_POINTS else 10_000 ** (1 / max(1, points - 2))
     steps = [0]
-    while steps[-1] < last:
-        steps.append(int(steps[-1] * 1.02) + 1)
+    while steps[-1] < last and points > 2:
+        steps.append(int(steps[-1] * growth) + 1)
     return np.array(steps)
+
+
+def curve_steps(last: int) -> np.ndarray:
+    """The steps whose costs are shown, which are those of a small model's path."""
+    steps = path_steps(last, 1)
+    steps = steps[steps < last]
+    return np.append(steps[thinned(steps, PATH_POINTS - 1)], last)
+
+
+def thinned(steps: np.ndarray, most: int) -> np.ndarray:
+    """The places of that many of the steps: the first quarter of them in a row, and the rest spread up to the last."""
+    if len(steps) <= most:
+        return np.arange(len(steps))
+    first = (most + 1) // 4  # with none, the spread starts at the first step
+    return np.r_[:first, np.linspace(first, len(steps) - 1, most - first).astype(int)]
 
 
 class History:
     """Of every trajectory in a batch."""
 
     def __init__(self, budget: int, trajectories: int, parameters: int) -> None:
-        self.steps = path_steps(budget)
+        self.steps = path_steps(budget, parameters)
         self.costs = np.empty((budget + 1, trajectories))
         self.path = np.empty((len(self.steps), trajectories, parameters))
 
@@ -64,9 +82,7 @@ class History:
 
     def trace(self, optimizer: str, outcome: Outcome, trajectory: int, end: int, weights: np.ndarray) -> Trace:
         """Up to the step `end`, which had these weights."""
-        kept = np.arange(np.searchsorted(self.steps, end))
-        if len(kept) >= PATH_POINTS:
-            kept = np.r_[:50, np.linspace(50, kept[-1], PATH_POINTS - 51).astype(int)]
+        kept = thinned(self.steps[: np.searchsorted(self.steps, end)], PATH_POINTS - 1)
         path = np.concatenate([self.path[kept, trajectory], weights[None]])
         costs = self.costs[: end + 1, trajectory].copy()
         return Trace(optimizer, outcome, costs, np.append(self.steps[kept], end), path)

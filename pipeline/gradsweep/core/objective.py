@@ -8,9 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from gradsweep.core.backends.least_squares import LeastSquares
+from gradsweep.core.design.coded import Coded
 from gradsweep.core.design.dataset import Dataset, Rows
 from gradsweep.core.design.factor import Factor, merged
-from gradsweep.core.device import CPU, GPU, Array, is_on_gpu, to_host
+from gradsweep.core.design.outline import Outline
+from gradsweep.core.device import CPU, GPU, Array, to_host
 from gradsweep.core.families.base import Family
 from gradsweep.core.penalties import Penalty
 
@@ -20,18 +22,22 @@ class Objective:
 
     def __init__(self, rows: Rows, family: Family, intercept: bool = True, precision: str = "float64") -> None:
         self.rows, self.family, self.intercept = rows, family, intercept
-        self.precision = "float64" if family.is_quadratic else precision
+        design = rows.sample.design
+        self.is_narrow = design.is_narrow  # otherwise only `exact` and `newton` use the factor
+        self.is_reduced = family.is_quadratic and self.is_narrow  # to a triangle, so that no step reads the rows
+        self.precision = "float64" if family.is_quadratic or isinstance(design, Coded) else precision
         self.noise = 1e-15 if self.precision == "float64" else 1e-7  # the relative rounding error of a cost
-        self.device = GPU if is_on_gpu(rows.sample.x) else CPU
+        self.device = design.device
         self.outputs, self.inputs = family.outputs, rows.features + intercept
         self.parameters = self.outputs * self.inputs
         self.is_penalised = np.tile(np.arange(self.inputs) < rows.features, self.outputs)
         # The multiply-adds in one product, for one run.
-        self.work = self.parameters * (min(rows.count, self.inputs + 1) if family.is_quadratic else rows.count)
+        of_rows = max(rows.count * (design.cells / design.shape[0] + intercept), self.inputs)
+        self.work = self.outputs * (self.inputs * min(rows.count, self.inputs + 1) if self.is_reduced else of_rows)
 
     def loss(self, weights: Array) -> tuple[Array, Array]:
         """The cost (runs,) and the gradient (runs, parameters), without a penalty."""
-        if self.family.is_quadratic:
+        if self.is_reduced:
             return self.least_squares(weights)
         cost, gradient = self._passes(self.family, weights)
         return cost + self._constant if self._constant else cost, gradient
@@ -43,7 +49,8 @@ class Objective:
 
     def smoothed(self, width: float) -> "Objective":
         """With the family's corner rounded. It shares the baseline, the factor and the rows as they are laid out."""
-        shared = {name: getattr(self, name) for name in ("_passes", "factor", "mean_square", "typical_curvature")}
+        names = "_passes", "factor" if self.is_narrow else "outline", "mean_square", "typical_curvature"
+        shared = {name: getattr(self, name) for name in names}
         other = copy.copy(self)
         vars(other).update(shared, family=self.family.smoothed(width))
         return other
@@ -59,14 +66,14 @@ class Objective:
     @cached_property
     def baseline(self) -> float:
         """Its cost, which is the unit of every tolerance."""
-        if self.family.is_quadratic:
+        if self.is_reduced:
             return self.least_squares.baseline
         return self.family.baseline_cost(self.rows, self._intercepts)
 
     @cached_property
     def mean_square(self) -> float:
         """Of the targets."""
-        if self.family.is_quadratic:
+        if self.is_reduced:
             return float(self.least_squares.target @ self.least_squares.target)
         return self.rows.mean(lambda part: part.y**2)
 
@@ -79,13 +86,19 @@ class Objective:
     def factor(self) -> Factor:
         if self.family.is_quadratic:
             return self.least_squares.factor
-        family, intercept, intercepts = self.family, self.intercept, self._intercepts
+        intercept, weigh = self.intercept, self._weigh
+        triangles = self.rows.map(lambda part: part.design.triangle(intercept, weigh(part)))
+        return Factor(merged(triangles) / self.rows.total_weight**0.5, intercept)
 
-        def triangle(part: Dataset) -> np.ndarray:
-            emphasis = family.emphasis(part.shifted(intercepts[0]), part.y)
-            return part.design.triangle(intercept, part.weights if emphasis is None else part.weighted(emphasis))
+    @cached_property
+    def outline(self) -> Outline:
+        weigh = self._weigh
+        return Outline(self.rows, lambda part: np.ones(part.count) if (w := weigh(part)) is None else w, self.intercept)
 
-        return Factor(merged(self.rows.map(triangle)) / self.rows.total_weight**0.5, intercept)
+    @property
+    def gram(self) -> Factor | Outline:
+        """What is known of the Gram matrix."""
+        return self.factor if self.is_narrow else self.outline
 
     @cached_property
     def least_squares(self) -> LeastSquares:
@@ -98,10 +111,27 @@ class Objective:
         family, intercept, by_output = self.family, self.intercept, weights.reshape(self.outputs, self.inputs)
 
         def of_part(part: Dataset) -> np.ndarray:
-            z = np.array([part.predictor(each) for each in by_output])
+            z = part.predictor(by_output)
             return family.hessian(z, part.y, lambda each: part.design.gram(intercept, part.weighted(each), centre))
 
         return self.rows.sum(of_part) / self.rows.total_weight
+
+    def largest_curvature(self, weights: np.ndarray) -> float:
+        """That Hessian's largest eigenvalue, or 0 if it is not finite. For a family with one output."""
+        if self.is_narrow:
+            hessian = self.hessian(weights, np.zeros(self.rows.features))
+            return np.linalg.eigvalsh(hessian)[-1] if np.isfinite(hessian).all() else 0.0
+        family = self.family
+
+        def curvature(part: Dataset) -> np.ndarray:
+            return part.weighted(family.terms(part.predictor(weights), part.y).curvature)
+
+        return Outline(self.rows, curvature, self.intercept).largest_eigenvalue
+
+    @cached_property
+    def _weigh(self) -> Callable[[Dataset], np.ndarray | None]:
+        """From a part to its rows' weights in the typical Hessian."""
+        return functools.partial(_emphasised, self.family, self._intercepts[0])
 
     @cached_property
     def _intercepts(self) -> np.ndarray:
@@ -118,8 +148,17 @@ class Objective:
         return self.rows.summing(functools.partial(_backend, *shape))
 
 
+def _emphasised(family: Family, intercept: float, part: Dataset) -> np.ndarray | None:
+    emphasis = family.emphasis(part.shifted(intercept), part.y)
+    return part.weights if emphasis is None else part.weighted(emphasis)
+
+
 def _backend(total_weight: float, outputs: int, intercept: bool, precision: str, part: Dataset) -> Callable[..., tuple]:
-    if is_on_gpu(part.x):
+    if isinstance(part.design, Coded):
+        from gradsweep.core.backends.cpu.gathered import Gathered
+
+        return Gathered(part, part.design, total_weight, outputs, intercept)
+    if part.design.device.is_gpu:
         from gradsweep.core.backends.cuda.loss import Losses
 
         return Losses(part.on(GPU, precision), total_weight, outputs, intercept)

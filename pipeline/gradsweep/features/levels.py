@@ -1,6 +1,5 @@
 """Which of a category's levels get a weight, and what stands for the others."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,8 +10,7 @@ from gradsweep.portable.column import Column
 from gradsweep.settings import Encode
 
 FEW_LEVELS = 30  # a category with no more than this keeps its rare levels
-SURE_LEVELS = 100  # well-filled levels that a category keeps, however large the table
-MATRIX_CELLS = 4 * 10**8  # further levels are kept while rows × features stays below this
+PRODUCT_LEVELS = 100  # that a category keeps where `encode.degree` multiplies them
 
 
 def counted(values: pd.Series, weights: np.ndarray | None) -> pd.Series:
@@ -25,17 +23,13 @@ def counted(values: pd.Series, weights: np.ndarray | None) -> pd.Series:
     return counts[counts > 0]
 
 
-def kept_counts(counts: Mapping[str, pd.Series], options: Encode, room: int, rows: int) -> dict[str, int]:
-    """How many of its commonest levels each category keeps. With `auto`, the fullest get the `room` for features."""
-    filled = {name: _well_filled(each, options.min_count) for name, each in counts.items()}
+def kept_count(counts: pd.Series, options: Encode) -> int:
+    """How many of its commonest levels a category keeps."""
+    is_scattered = len(counts) > FEW_LEVELS or len(counts) > max(5, counts.sum() / 2)
+    filled = int((counts >= (options.min_count if is_scattered else 1)).sum())
     if not isinstance(options.max_levels, str):
-        return {name: min(len(each), options.max_levels) for name, each in filled.items()}
-    kept = {name: min(len(each), SURE_LEVELS) for name, each in filled.items()}
-    spare = min(room, MATRIX_CELLS // rows) - sum(kept.values()) if options.degree == 1 else 0
-    further = [(count, name) for name, each in filled.items() for count in each[SURE_LEVELS:].tolist()]
-    for _, name in sorted(further, key=lambda level: -level[0])[: max(0, spare)]:
-        kept[name] += 1
-    return kept
+        return min(filled, options.max_levels)
+    return filled if options.degree == 1 else min(filled, PRODUCT_LEVELS)
 
 
 def learn(column: Column, counts: pd.Series, keep: int, lines: int) -> tuple[Column | None, Treatment]:
@@ -57,8 +51,3 @@ def learn(column: Column, counts: pd.Series, keep: int, lines: int) -> tuple[Col
     if rare:
         what += f", {rare:,} rare ones pooled"
     return replace(column, levels=levels, has_pool=bool(rare), unseen=unseen), Treatment(what, True, not rare)
-
-
-def _well_filled(counts: pd.Series, least: int) -> np.ndarray:
-    is_scattered = len(counts) > FEW_LEVELS or len(counts) > max(5, counts.sum() / 2)
-    return counts[counts >= (least if is_scattered else 1)].to_numpy()

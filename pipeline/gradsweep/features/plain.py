@@ -3,17 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from gradsweep.errors import InputError
 from gradsweep.features import levels, numbers, trends
-from gradsweep.features.limits import MAX_FEATURES, check_size
+from gradsweep.features.limits import check_features, check_levels
 from gradsweep.features.products import products
 from gradsweep.features.treatment import CONSTANT, DROPPED, Treatment, set_aside
-from gradsweep.portable.column import CALENDAR, Column, Kind
+from gradsweep.portable.column import Column, Kind
 from gradsweep.portable.preparation import Preparation, Target
 from gradsweep.settings import Encode, as_override
-from gradsweep.tables.encoded import Encoded
+from gradsweep.tables.encoded import Chosen, Encoded
 
 
 @dataclass(frozen=True)
@@ -23,10 +22,10 @@ class Plain:
     notes: list[str]  # on the columns that count
 
 
-def learn(encoded: Encoded, train: pd.DataFrame, y: np.ndarray, options: Encode, group: str | None, rows: int) -> Plain:
-    """The table has that many `rows`, and a split kept each `group` together."""
+def learn(encoded: Encoded, train: Chosen, y: np.ndarray, options: Encode, group: str | None) -> Plain:
+    """A split kept each `group` together."""
     unused = _unused(encoded, group)
-    columns, treatment = _columns(encoded, [c for c in encoded.columns if c.name not in unused], train, options, rows)
+    columns, treatment = _columns(encoded, [c for c in encoded.columns if c.name not in unused], train, options)
     treatment = {name: found for name in encoded.header if (found := unused.get(name) or treatment.get(name))}
     if not columns:
         why = "; ".join(f"{name!r} is {each.text}" for name, each in list(treatment.items())[:5])
@@ -41,7 +40,7 @@ def learn(encoded: Encoded, train: pd.DataFrame, y: np.ndarray, options: Encode,
         products(columns, options.degree),
         encoded.form,
     )
-    check_size(len(preparation.names), 0)
+    check_features(preparation.size)
     preparation, on_trends = trends.limited(preparation, train, y, options.trend)
     unread = {name for name, each in treatment.items() if not each.is_read}
     on_reading = [note for name, notes in encoded.decisions.items() if name not in unread for note in notes]
@@ -62,17 +61,17 @@ def _unused(encoded: Encoded, group: str | None) -> dict[str, Treatment]:
 
 
 def _columns(
-    encoded: Encoded, candidates: list[Column], train: pd.DataFrame, options: Encode, rows: int
+    encoded: Encoded, candidates: list[Column], train: Chosen, options: Encode
 ) -> tuple[list[Column], dict[str, Treatment]]:
     weights = encoded.target.row_weights(train)
     counts = {c.name: levels.counted(train[c.name], weights) for c in candidates if c.kind == Kind.CATEGORY}
-    taken = sum(len(CALENDAR) if column.kind == Kind.DATE else 1 for column in candidates if column.name not in counts)
-    kept = levels.kept_counts(counts, options, MAX_FEATURES - taken, rows)
+    kept = {name: levels.kept_count(each, options) for name, each in counts.items()}
+    check_levels(kept)
 
     def learnt(column: Column) -> tuple[Column | None, Treatment]:
-        values = train[column.name]
         if column.kind == Kind.CATEGORY:
             return levels.learn(column, counts[column.name], kept[column.name], len(train))
+        values = train[column.name]
         if numbers.is_constant(values.min(), values.max()):
             return None, CONSTANT
         if column.name not in encoded.numeric and numbers.is_identifier(column, values):

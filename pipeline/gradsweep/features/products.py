@@ -2,13 +2,17 @@
 
 import itertools
 
-from gradsweep.features.limits import MAX_FEATURES, check_size
+from gradsweep.core.design.base import MAX_SQUARE
+from gradsweep.features.limits import check_products
 from gradsweep.portable.column import Column, Kind
 
 
 def products(columns: list[Column], degree: int) -> list[list[int]]:
     """Every product of up to `degree` features, but for dates, and with a category at most once."""
-    owners = [column for column in columns for _ in column.names()]
+    if degree == 1:
+        return []
+    check_products(sum(column.size for column in columns))
+    owners = [column for column in columns for _ in range(column.size)]
     usable = [i for i, owner in enumerate(owners) if owner.kind != Kind.DATE]
     found: list[list[int]] = []
     last = [[i] for i in usable]
@@ -19,7 +23,7 @@ def products(columns: list[Column], degree: int) -> list[list[int]]:
             for i in usable
             if i >= factors[-1] and not (owners[i].kind == Kind.CATEGORY and owners[i] is owners[factors[-1]])
         )
-        last = list(itertools.islice(longer, MAX_FEATURES + 1))
+        last = list(itertools.islice(longer, MAX_SQUARE + 1))
         found += last
-        check_size(len(owners) + len(found), 0)
+        check_products(len(owners) + len(found))
     return found

@@ -3,21 +3,21 @@
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
+from gradsweep.core.design.coded import NARROW
 from gradsweep.features.numbers import FULL_YEAR
 from gradsweep.portable.column import TREND, Kind
 from gradsweep.portable.preparation import Preparation
+from gradsweep.tables.encoded import Chosen
 
 EARLIER = 2 / 3  # of the training rows, from which the trial forecasts the rest
 GAIN = 0.75  # carrying the trend on must cut the forecast's squared error to this share
 MARGIN = 0.02  # of the dates' range, on each side, that still counts as within it
+TRIAL_LEVELS = 100  # a wide table's trial leaves out categories with more
 TRIAL_WORK = 2 * 10**9  # multiply-adds
 
 
-def limited(
-    preparation: Preparation, train: pd.DataFrame, y: np.ndarray, setting: str
-) -> tuple[Preparation, list[str]]:
+def limited(preparation: Preparation, train: Chosen, y: np.ndarray, setting: str) -> tuple[Preparation, list[str]]:
     """The preparation with each trend that is not to go on limited, and notes."""
     columns, notes = list(preparation.columns), []
     for i, column in enumerate(columns):
@@ -36,12 +36,14 @@ def limited(
     return replace(preparation, columns=columns), notes
 
 
-def _forecasts(preparation: Preparation, train: pd.DataFrame, y: np.ndarray, date: str) -> bool:
+def _forecasts(preparation: Preparation, train: Chosen, y: np.ndarray, date: str) -> bool:
     """Whether a ridge fit of the earlier rows predicts the later ones clearly better with its trend carried on."""
+    if preparation.size > NARROW and not preparation.products:
+        preparation = replace(preparation, columns=[each for each in preparation.columns if each.size <= TRIAL_LEVELS])
     target, names = preparation.target, preparation.names
     stride = max(1, min(len(train) * len(names) ** 2 // TRIAL_WORK, len(train) // 100))
     order = np.argsort(train[date].fillna(train[date].median()).to_numpy(), kind="stable")[::stride]
-    train, y, trend = train.iloc[order], y[order], names.index(f"{date} ({TREND})")
+    train, y, trend = train.take(order), y[order], names.index(f"{date} ({TREND})")
     x, offset, weights = preparation.unscaled(train), target.offset(train), target.row_weights(train)
     shares = np.full(len(x), 1 / len(x)) if weights is None else weights / weights.sum()
     if target.classes:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Column:
     # Categories and ordinals:
     levels: dict[str, str] = field(default_factory=dict)  # key → label; a category's first is its reference
     verbatim: bool = False  # every spelling is a level of its own
+    has_reference: bool = True  # or the first level has a feature too
     has_pool: bool = False  # the last feature stands for the rare levels
     unseen: list[float] = field(default_factory=list)  # the features of any level that is not listed
     pooled: list[str] = field(default_factory=list)  # keys that go to the pool, where `unseen` doesn't
@@ -86,9 +88,16 @@ class Column:
     def labels(self) -> list[str]:
         return [*self.levels.values(), "(rare)"] if self.has_pool else list(self.levels.values())
 
+    @property
+    def size(self) -> int:
+        """How many features it makes."""
+        if self.kind == Kind.CATEGORY:
+            return len(self.levels) + self.has_pool - self.has_reference
+        return len(self.calendar) or 1
+
     def names(self) -> list[str]:
         if self.kind == Kind.CATEGORY:
-            return [f"{self.name}={label}" for label in self.labels[1:]]
+            return [f"{self.name}={label}" for label in self.labels[self.has_reference :]]
         return [f"{self.name} ({part})" for part in self.calendar] or [self.name]
 
     def features(self, values: pd.Series) -> Iterable[np.ndarray]:
@@ -102,8 +111,10 @@ class Column:
             return self._of_days(values) if self.calendar else [values]
         is_unseen = values < 0
         if not is_unseen.any():
-            return (values == level for level in range(1, len(self.labels)))
-        return (np.where(is_unseen, share, values == level) for level, share in enumerate(self.unseen, 1))
+            return (values == level for level in range(self.has_reference, self.has_reference + self.size))
+        return (
+            np.where(is_unseen, share, values == level) for level, share in enumerate(self.unseen, self.has_reference)
+        )
 
     def _of_days(self, days: np.ndarray) -> list[np.ndarray]:
         first, last = self.trend_ends or (-np.inf, np.inf)
@@ -111,13 +122,25 @@ class Column:
         return [CALENDAR[part](held if part == TREND else days) for part in self.calendar]
 
     def codes(self, keys: pd.Categorical) -> np.ndarray:
-        """Each row's place among the labels, or −1. A key that is no level may mean just what one level does."""
+        """Each row's place among the labels, or −1."""
+        return self.places(keys.categories.tolist())[keys.codes]
+
+    def places(self, keys: list[str]) -> np.ndarray:
+        """The same for distinct keys. One that is no level may mean just what one level does."""
+        found = np.array([self._places.get(key, -1) for key in keys], np.int64)
+        for i in np.flatnonzero(found < 0).tolist():
+            found[i] = self._meanings.get(cells.meaning(keys[i]), -1) if keys[i] else -1
+        return found
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
         place = dict.fromkeys(self.pooled, len(self.levels)) | {key: i for i, key in enumerate(self.levels)}
         if self.kind == Kind.CATEGORY:  # pandas turns these levels into gaps on the way to a served model
             place.setdefault("", place.get("na", place.get("none", -1)))
-        found = keys.categories.tolist()
-        if unknown := [key for key in found if key and key not in place]:
-            meanings = {cells.meaning(key): i for i, key in enumerate(self.levels)}
-            times = Counter(map(cells.meaning, self.levels))
-            place |= {key: meanings[meant] for key in unknown if times[meant := cells.meaning(key)] == 1}
-        return np.array([place.get(key, -1) for key in found])[keys.codes]
+        return place
+
+    @cached_property
+    def _meanings(self) -> dict[str | float, int]:
+        meanings = list(map(cells.meaning, self.levels))
+        times = Counter(meanings)
+        return {meant: i for i, meant in enumerate(meanings) if times[meant] == 1}

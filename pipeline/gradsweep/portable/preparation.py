@@ -1,8 +1,10 @@
 """How raw columns become the matrix of features: the same for training, test and new rows."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -85,6 +87,15 @@ class Preparation:
         return self.columns if self.target.exposure is None else [*self.columns, self.target.exposure]
 
     @property
+    def has_categories(self) -> bool:
+        return any(column.kind == Kind.CATEGORY for column in self.columns)
+
+    @cached_property
+    def size(self) -> int:
+        """How many features it makes."""
+        return sum(column.size for column in self.columns) + len(self.products)
+
+    @cached_property
     def names(self) -> list[str]:
         plain = [name for column in self.columns for name in column.names()]
         powers = [
@@ -93,11 +104,29 @@ class Preparation:
         ]
         return plain + [" * ".join(parts) for parts in powers]
 
-    @property
+    @cached_property
+    def spans(self) -> dict[str, slice]:
+        """Where each column's features are. A product stands for itself."""
+        sizes = {column.name: column.size for column in self.columns}
+        sizes |= dict.fromkeys(self.names[-len(self.products) :], 1) if self.products else {}
+        stops = itertools.accumulate(sizes.values())
+        return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}
+
+    @cached_property
     def sources(self) -> list[str]:
-        """The column that each feature comes from. A product stands for itself."""
-        plain = [column.name for column in self.columns for _ in column.names()]
-        return plain + self.names[len(plain) :]
+        """The name of each feature's span."""
+        return [name for name, span in self.spans.items() for _ in range(span.start, span.stop)]
+
+    def column(self, name: str) -> Column | None:
+        return self._columns.get(name)
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        return {column.name: column for column in self.columns}
+
+    @cached_property
+    def _scaling(self) -> np.ndarray:
+        return np.array([self.centres, self.scales])
 
     def named(self, raw: pd.DataFrame) -> pd.DataFrame:
         """Rows with no header have the training table's columns, with or without the target."""
@@ -125,8 +154,8 @@ class Preparation:
         return column.read(raw, self.missing, strict=False)
 
     def unscaled(self, typed: pd.DataFrame) -> np.ndarray:
-        """The features in the table's units: (rows, features)."""
-        x = np.empty((len(self.names), len(typed)))
+        """The features written out, in the table's units: (rows, features)."""
+        x = np.empty((self.size, len(typed)))
         plain = (feature for column in self.columns for feature in column.features(typed[column.name]))
         for i, feature in enumerate(plain):
             x[i] = feature
@@ -140,8 +169,8 @@ class Preparation:
 
     def scaled(self, x: np.ndarray) -> np.ndarray:
         """Scale in place."""
-        x -= self.centres
-        x /= self.scales
+        x -= self._scaling[0]
+        x /= self._scaling[1]
         return x
 
     def matrix(self, typed: pd.DataFrame) -> np.ndarray:
@@ -149,11 +178,12 @@ class Preparation:
 
     def in_table_units(self, weights: np.ndarray) -> np.ndarray:
         """Weights (…, features + 1), with the intercept last, for unscaled features."""
-        slopes = weights[..., :-1] / self.scales
-        return np.concatenate([slopes, weights[..., -1:] - (slopes @ self.centres)[..., None]], axis=-1)
+        centres, scales = self._scaling
+        slopes = weights[..., :-1] / scales
+        return np.concatenate([slopes, weights[..., -1:] - (slopes @ centres)[..., None]], axis=-1)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": formats.FORMAT, **dataclasses.asdict(self)}
+        return {"format": formats.FORMAT, **_plain(self)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Preparation":
@@ -164,6 +194,13 @@ class Preparation:
         fields["form"] = Form(**fields["form"])
         fields["columns"] = [Column(**each) for each in fields["columns"]]
         return cls(**fields)
+
+
+def _plain(value: Any) -> Any:
+    """As `dataclasses.asdict`, which would copy every level and scale one by one."""
+    if dataclasses.is_dataclass(value):
+        return {each.name: _plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
+    return list(map(_plain, value)) if isinstance(value, list) and value and isinstance(value[0], Column) else value
 
 
 def find(name: str, among: Iterable[Any]) -> Any:

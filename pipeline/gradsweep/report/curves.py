@@ -7,7 +7,7 @@ import numpy as np
 from gradsweep.analysis.sampling import evenly
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.families import family_named
-from gradsweep.portable.model import Model, decide, log_probabilities, logits
+from gradsweep.portable.model import Model, decide, log_probabilities
 from gradsweep.report.text import number
 from gradsweep.scoring.auc import ranking
 from gradsweep.scoring.sums import confusion
@@ -47,7 +47,7 @@ def examples(prepared: Prepared, model: Model, most: int) -> list[list[str]]:
     """A header, and some predictions beside the true values."""
     name, part = shown_part(prepared)
     classes, part = prepared.target.classes, part.take(np.arange(min(most, part.count)))
-    predicted = model.outputs(part.x, part.offset).itertuples(index=False)
+    predicted = model.outputs(part.predictor(model.weights)).itertuples(index=False)
     header = [f"{name} line", "actual", "predicted"]
     rows = [[*header, "probability"] if classes else header]
     for line, actual, (guess, *chances) in zip(part.lines, part.y, predicted, strict=False):
@@ -59,7 +59,7 @@ def examples(prepared: Prepared, model: Model, most: int) -> list[list[str]]:
 
 
 def predictions(model: Model, rows: Dataset) -> np.ndarray:
-    return model.outputs(rows.x, rows.offset)["prediction"].to_numpy()
+    return model.outputs(rows.predictor(model.weights))["prediction"].to_numpy()
 
 
 def group_means(by: np.ndarray, rows: Dataset, *values: np.ndarray) -> list[list[float]]:
@@ -88,7 +88,7 @@ def check(model: Model, rows: Dataset) -> Check | None:
         return Check("coverage", "Coverage by prediction", *labels, x, y, [model.parameters["quantile"]])
     if "huber_loss" in metrics:
         kept, delta = evenly(rows.count, POINTS), model.parameters["delta"]
-        errors = target.fitted(rows.y[kept]) - logits(model.weights, rows.x[kept])[0]
+        errors = target.fitted(rows.y[kept]) - rows.take(kept).predictor(model.weights[0])
         labels = f"predicted {name}", "actual − predicted" + ("" if target.log_shift is None else ", in logs")
         title = f"Errors, and δ = {delta:g}"
         return Check("outliers", title, *labels, predicted[kept].tolist(), errors.tolist(), [-delta, delta])

@@ -424,10 +424,12 @@ const stepAxis = (last) =>
   last > 300 ? { shift: 1, axis: axis("step + 1", { type: "log" }) } : { shift: 0, axis: axis("step") };
 
 function stepByStep() {
-  const { steps, costs, weights } = data.run,
+  const { steps, curve, weights } = data.run,
     { shift, axis: xaxis } = stepAxis(steps.at(-1)),
-    x = steps.map((step) => step + shift);
-  draw("cost-by-step", "Cost", [line(x, costs, BLUE)], { ...xaxis }, axis("cost", logIfWide(costs)));
+    x = steps.map((step) => step + shift),
+    costs = curve[1],
+    costSteps = curve[0].map((step) => step + shift);
+  draw("cost-by-step", "Cost", [line(costSteps, costs, BLUE)], { ...xaxis }, axis("cost", logIfWide(costs)));
   const traces = weights.map((w, i) =>
     line(x, w.values, "", {
       name: text(w.name.slice(0, 30)),

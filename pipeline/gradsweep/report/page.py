@@ -16,7 +16,7 @@ from gradsweep.analysis.study import Study
 from gradsweep.core.families import family_named
 from gradsweep.core.fit import Fit
 from gradsweep.core.outcome import Outcome
-from gradsweep.portable.model import Model, log_probabilities, logits
+from gradsweep.portable.model import Model, log_probabilities
 from gradsweep.ranking import Leaderboard
 from gradsweep.records import Run
 from gradsweep.report import curves, tables
@@ -89,7 +89,13 @@ def _descent(model: Model, fit: Fit) -> dict[str, Any]:
         }
         for c, i in chosen
     ]
-    return {"outcome": fit.outcome, "steps": fit.steps, "costs": fit.costs[fit.steps], "weights": traces}
+    return {
+        "outcome": fit.outcome,
+        "steps": fit.steps,
+        "costs": fit.costs[fit.steps],
+        "curve": fit.curve,
+        "weights": traces,
+    }
 
 
 def _path(fit: Fit, axes: list[landscape.Axis]) -> list[np.ndarray]:
@@ -98,12 +104,13 @@ def _path(fit: Fit, axes: list[landscape.Axis]) -> list[np.ndarray]:
 
 def _sweep_run(other: SweepRun, study: Study | None) -> dict[str, Any]:
     fit = other.fit
+    steps, costs = fit.curve
     path = _path(fit, study.axes) if study and other.shares_landscape else None
     return {
         "name": other.run.name,
         "outcome": fit.outcome,
-        "steps": fit.steps,
-        "costs": fit.costs[fit.steps],
+        "steps": steps,
+        "costs": costs,
         "path": path,
     }
 
@@ -154,7 +161,7 @@ def _predictions(prepared: Prepared, model: Model) -> dict[str, Any]:
     if not prepared.classes:
         check, predicted = curves.check(model, part), curves.predictions(model, part.take(kept))
         return {"rows": name, "actual": part.y[kept], "predicted": predicted, "check": check and check._asdict()}
-    z = logits(model.weights, part.x)
+    z = part.predictor(model.weights)
     p = np.exp(log_probabilities(z))
     # Two classes: the positive one's probability. More: that of the class predicted.
     claimed, came_true = (p[1], part.y == 1) if len(z) == 1 else (p.max(axis=0), p.argmax(axis=0) == part.y)

@@ -18,7 +18,7 @@ from gradsweep.analysis.sampling import evenly
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.fit import Fit
 from gradsweep.core.outcome import Outcome
-from gradsweep.portable.model import Model, logits
+from gradsweep.portable.model import Model
 from gradsweep.records import Run
 from gradsweep.report import curves
 from gradsweep.report.text import number
@@ -36,10 +36,9 @@ def of_run(prepared: Prepared, trained: Trained) -> dict[str, bytes]:
     with _style([target.column.name, *target.classes]):
         with _picture(images, "cost.png", f"Cost by step ({fit.outcome})", "step", "cost") as axes:
             axes.plot(
-                fit.steps,
-                fit.costs[fit.steps],
+                *fit.curve,
                 color=RED if fit.outcome == Outcome.DIVERGED else BLUE,
-                marker="." if len(fit.steps) < 40 else "",
+                marker="." if len(fit.costs) < 40 else "",
             )
             axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", integer=True))
             if 0 < fit.costs.min() < fit.costs.max() / 20:
@@ -47,7 +46,7 @@ def of_run(prepared: Prepared, trained: Trained) -> dict[str, bytes]:
         if fit.outcome == Outcome.DIVERGED:
             return images
         name, part = curves.shown_part(prepared)
-        z, rows = logits(fit.weights, part.x), f"{name} rows"
+        z, rows = part.predictor(fit.weights), f"{name} rows"
         if not target.classes:
             _of_numbers(images, trained.model(prepared), part, rows)
             return images
@@ -119,7 +118,7 @@ def _overlay(axes: Any, shown: Sequence[tuple[Run, Fit]], keys: Sequence[str]) -
     handles = {}
     for run, fit in reversed(shown):
         value, style = run.params[key] if key else "", "--" if fit.outcome == Outcome.DIVERGED else "-"
-        (handles[value],) = axes.plot(fit.steps, fit.costs[fit.steps], style, color=colours[value], lw=1.2)
+        (handles[value],) = axes.plot(*fit.curve, style, color=colours[value], lw=1.2)
     best, fit = shown[0]
     listed = values[:: math.ceil(len(values) / 10)] if key else []
     entries = [(handles[value], _clip(value, 20)) for value in listed]
@@ -138,7 +137,7 @@ def _overlay(axes: Any, shown: Sequence[tuple[Run, Fit]], keys: Sequence[str]) -
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_xlim(left=0)
-    costs = np.concatenate([fit.costs[fit.steps] for _, fit in shown])
+    costs = np.concatenate([fit.curve[1] for _, fit in shown])
     top = max(fit.costs[0] for _, fit in shown)
     if 0 < top < math.inf:
         axes.set_ylim(max(costs[costs > 0].min(), top * 1e-16) / 1.3, min(costs.max() * 1.3, top * 30))

@@ -59,12 +59,12 @@ def weights(model: Model, fit: Fit, study: Study | None) -> str:
     ratio = "odds ratio" if classes else "ratio" if target.link == "log" else ""
     by_class = classes[1:] if len(fitted) > 1 else []
 
-    html, rows = [], []
+    html, rows, most = [], [], TABLE_ROWS // len(fitted) - 1
     for output, row in enumerate(fitted):
         order = np.argsort(-np.abs(sizes[output]), kind="stable").tolist()
         if output < 10:
             html.append(paragraph(_equation(model, output, row, order), "equation"))
-        for i in [*order, len(order)]:
+        for i in [*order[:most], len(order)]:
             is_weight = i < len(order)
             cells = [*by_class[output : output + 1], names[i], f"{row[i]:.6g}"]
             cells.append(number(sizes[output, i] if is_weight else None))
@@ -93,6 +93,8 @@ def weights(model: Model, fit: Fit, study: Study | None) -> str:
     )
     if ratio:
         about += f" The {ratio} is what one more unit multiplies the {'odds' if classes else 'prediction'} by."
+    if len(names) - 1 > most:
+        about += f" The table has the largest {most:,} of {len(names) - 1:,} weights. weights.json has them all."
     html.append(paragraph(about))
     html.append(table(header, rows, "weights"))
     return "".join(html + [paragraph(note) for note in _notes(model, fit, study)])
@@ -132,9 +134,12 @@ def _notes(model: Model, fit: Fit, study: Study | None) -> list[str]:
         listed = some([names[i] for i in group])
         notes.append(f"These can't be told apart, so only their joint effect is known: {listed}.")
     notes += inference.errors.notes
-    train = study.prepared.parts["train"].sample.x[:10_000]
-    apart = contrasts(model.weights - inference.optimum)
-    reach = float(np.sqrt(np.mean((train @ apart[:, :-1].T + apart[:, -1]) ** 2)))
+    train = study.prepared.parts["train"].sample
+    some_rows, apart = (
+        train.design.take(np.arange(min(train.count, 10_000))),
+        contrasts(model.weights - inference.optimum),
+    )
+    reach = float(np.sqrt(np.mean((some_rows.product(apart[:, :-1]) + apart[:, -1:]) ** 2)))
     gap = f", and the cost is {fit.gap:.2g} of the baseline's above the lowest" if fit.gap is not None else ""
     target = preparation.target
     linear = "log-odds" if target.classes else "fitted logs" if target.link == "log" else "fitted values"

@@ -14,7 +14,7 @@ from gradsweep.core.design.dense import Dense
 from gradsweep.errors import InputError
 from gradsweep.portable import cells, dates
 from gradsweep.portable.column import Column, Kind
-from gradsweep.portable.model import Model, logits
+from gradsweep.portable.model import Model
 from gradsweep.portable.preparation import Form, find
 from gradsweep.scoring.losses import family_for
 from gradsweep.scoring.metrics import measure_one
@@ -75,16 +75,16 @@ class Predictor:
             raise explain(error, hint) from None
         for column in preparation.columns:
             self._tally(column, typed[column.name], raw[self.found[column.name]])
-        x = preparation.matrix(typed)
+        z = self.model.logits(typed)
         if self.target_name:
-            self._score(x, offset, raw)
-        outputs = self.model.outputs(x, offset)
+            self._score(z, offset, raw)
+        outputs = self.model.outputs(z)
         if reasons:
-            contributions = self.model.contributions(x)
+            contributions = self.model.contributions(typed, z)
             order = np.argsort(-np.abs(contributions.to_numpy()), axis=1, kind="stable")
             for place, chosen in enumerate(order.T[:reasons], 1):
                 outputs[f"reason_{place}"] = contributions.columns[chosen]
-                outputs[f"contribution_{place}"] = contributions.to_numpy()[np.arange(len(x)), chosen]
+                outputs[f"contribution_{place}"] = contributions.to_numpy()[np.arange(len(raw)), chosen]
         return outputs.set_axis(raw.index)
 
     def metrics(self) -> tuple[int, dict[str, float]]:
@@ -118,7 +118,7 @@ class Predictor:
         self.gaps += Counter({column.name: int((gaps & ~unseen).sum())})
         self.unseen += Counter({column.name: int(unseen.sum())})
 
-    def _score(self, x: np.ndarray, offset: np.ndarray | None, raw: pd.DataFrame) -> None:
+    def _score(self, z: np.ndarray, offset: np.ndarray | None, raw: pd.DataFrame) -> None:
         """A row whose target or weight can't be read or can't be one is not scored; it never stops a prediction."""
         preparation, weight = self.model.preparation, self.model.preparation.target.weight
         y = self._leniently(preparation.read_target, raw[self.target_name])
@@ -127,7 +127,7 @@ class Predictor:
             weights = self._leniently(lambda each: weight.read(each, preparation.missing, False), raw[self.weight_name])
         known = ~np.isnan(y) & self.family.takes(y) & (weights > 0) & np.isfinite(offset)
         y = y[known].astype(np.int64) if preparation.target.classes else y[known]
-        self._scored.append((logits(self.model.weights, x).T[known], y, weights[known], offset[known]))
+        self._scored.append((z.T[known] - offset[known, None], y, weights[known], offset[known]))
 
     def _leniently(self, read: Callable[[pd.Series], np.ndarray], raw: pd.Series) -> np.ndarray:
         try:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gradsweep.core.design.dataset import Dataset
-from gradsweep.core.device import Array, dot, is_on_gpu, like, to_host
+from gradsweep.core.device import Array, dot, like, to_host
 from gradsweep.core.families.base import Family
-from gradsweep.portable.model import decide, log_probabilities, logits
+from gradsweep.portable.model import decide, log_probabilities
 from gradsweep.portable.preparation import Target
 from gradsweep.scoring import auc
 from gradsweep.scoring.thresholds import by_row
@@ -30,15 +30,14 @@ class Models(NamedTuple):
 
 def logits_of(weights: np.ndarray, rows: Dataset) -> Array:
     """With the offsets, in float64, computed where the rows are. They stay there unless the rows are few."""
-    z = logits(like(rows.x, weights.astype(rows.x.dtype, copy=False)), rows.x).astype(np.float64, copy=False)
-    z = to_host(z) if rows.count < FEW_ROWS else z
-    return z if rows.offset is None else z + like(z, rows.offset)
+    z = rows.logits(weights)
+    return to_host(z) if rows.count < FEW_ROWS else z
 
 
 def sums(models: Models, is_whole: bool, rows: Dataset) -> Sums:
     """If these rows are not the whole, the AUC is left as histograms."""
     # Measuring takes several arrays the size of the logits, and those should stay smaller than a GPU's table.
-    at_once = max(LOGITS_AT_ONCE, rows.x.nbytes // 128) if is_on_gpu(rows.x) else LOGITS_AT_ONCE
+    at_once = max(LOGITS_AT_ONCE, rows.design.cells // 16) if rows.design.device.is_gpu else LOGITS_AT_ONCE
     size = max(1, at_once // (rows.count * models.family.outputs))
     chunks = (models.take(slice(first, first + size)) for first in range(0, len(models.weights), size))
     with np.errstate(all="ignore"):

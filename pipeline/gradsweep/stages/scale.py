@@ -2,20 +2,22 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
+from gradsweep.core.design.coded import Coded
 from gradsweep.core.design.dataset import Rows
-from gradsweep.features.datasets import dataset
-from gradsweep.features.limits import check_size
-from gradsweep.features.plain import learn
+from gradsweep.features.datasets import dataset, with_folds
+from gradsweep.features.limits import check_memory
+from gradsweep.features.plain import Plain, learn
 from gradsweep.features.scaling import Moments, with_scaling
 from gradsweep.features.treatment import Treatment
 from gradsweep.portable.preparation import Preparation, Target
 from gradsweep.settings import Encode, Scale
 from gradsweep.stages.split import Selection
-from gradsweep.tables.encoded import Encoded
+from gradsweep.tables.encoded import Chosen, Encoded
 
 
 @dataclass(frozen=True)
@@ -37,27 +39,43 @@ class Prepared:
         return len(self.target.classes)
 
     @property
+    def nbytes(self) -> int:
+        """Roughly, for the rows that this process holds. Folds that share them add little."""
+        designs = [part.sample.design for each in (self, *self.folds) for part in each.parts.values()]
+        return 8 * sum(each.cells for each in designs if not isinstance(each, Coded) or each.rows is None)
+
+    @property
     def sizes(self) -> dict[str, int]:
         return {name: part.count for name, part in self.parts.items()}
 
 
 def scale(encoded: Encoded, rows: Selection, options: Encode, scaling: Scale, intercept: bool) -> Prepared:
-    train, y = encoded.typed.iloc[rows.parts["train"]], encoded.y[rows.parts["train"]]
-    plain = learn(encoded, train, y, options, rows.group, len(encoded.y))
-    check_size(len(plain.preparation.names), len(encoded.y) + sum(len(fold["train"]) for fold in rows.folds))
-    with np.errstate(over="ignore", invalid="ignore"):
-        x = plain.preparation.unscaled(train)
-    seen = Moments.of(x, encoded.target.row_weights(train))
-    preparation, varies = with_scaling(plain.preparation, seen, scaling.method, intercept)
-    parts: dict[str, Rows] = {
-        "train": dataset(preparation, train, y, preparation.scaled(x if varies.all() else x[:, varies]))
-    }
+    def learnt(chosen: np.ndarray) -> Plain:
+        typed = Chosen(encoded.typed, chosen)
+        plain = learn(encoded, typed, encoded.y[chosen], options, rows.group)
+        check_memory(plain.preparation, len(encoded.y), sum(len(fold["train"]) for fold in rows.folds))
+        seen = Moments.of_rows(plain.preparation, typed)
+        return replace(plain, preparation=with_scaling(plain.preparation, seen, scaling.method, intercept))
+
+    train = rows.parts["train"]
+    plain, position = learnt(train), pd.Index(train).get_indexer
+    folds = [
+        (learnt(fold["train"]).preparation, {name: position(each) for name, each in fold.items()})
+        for fold in rows.folds
+    ]
+    parts: dict[str, Rows] = {}
+    parts["train"], fold_parts = with_folds(plain.preparation, Chosen(encoded.typed, train), encoded.y[train], folds)
     for name, chosen in list(rows.parts.items())[1:]:
-        parts[name] = dataset(preparation, encoded.typed.iloc[chosen], encoded.y[chosen])
-    folds = [scale(encoded, Selection(fold, [], rows.group), options, scaling, intercept) for fold in rows.folds]
-    scored = [part.sample for part in (*parts.values(), *(fold.parts["validation"] for fold in folds))]
+        parts[name] = dataset(plain.preparation, Chosen(encoded.typed, chosen), encoded.y[chosen])
+    scored = [part.sample for part in (*parts.values(), *(each["validation"] for each in fold_parts))]
     key = rows_digest(encoded.digest, encoded.target, (part.lines.tobytes() + part.y.tobytes() for part in scored))
-    return Prepared(preparation, parts, folds, plain.treatment, encoded.notes + plain.notes, encoded.digest, key)
+    of_folds = [
+        Prepared(own, dict(each), [], {}, [], encoded.digest, key)
+        for (own, _), each in zip(folds, fold_parts, strict=True)
+    ]
+    return Prepared(
+        plain.preparation, parts, of_folds, plain.treatment, encoded.notes + plain.notes, encoded.digest, key
+    )
 
 
 def rows_digest(table_digest: str, target: Target, split: Iterable[bytes]) -> str:

@@ -46,7 +46,7 @@ def plan(runs: Sequence[Settings], project: Project, table: Table | None = None)
     for members in sorted(by_preparation, key=lambda each: (repr(each[0].data), each[0].model)):
         prepared = prepare(members[0])
         planned = jobs(prepared, members, keys)
-        room -= sum(part.sample.x.nbytes for each in [prepared, *prepared.folds] for part in each.parts.values())
+        room -= prepared.nbytes
         # Past a quarter of the memory, a preparation is made again when its turn comes.
         keep = room > 0 or len(by_preparation) == 1
         again = functools.partial(_same, prepared) if keep else functools.partial(prepare, members[0])

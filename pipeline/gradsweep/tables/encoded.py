@@ -24,3 +24,28 @@ class Encoded:
     form: Form
     digest: str
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Some rows of a typed table. It is read as a DataFrame is, but copies only the column that is asked for."""
+
+    table: pd.DataFrame
+    rows: np.ndarray
+
+    @classmethod
+    def all(cls, table: pd.DataFrame) -> "Chosen":
+        return cls(table, np.arange(len(table)))
+
+    def __getitem__(self, name: str) -> pd.Series:
+        return pd.Series(self.table[name].array[self.rows], copy=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def index(self) -> pd.Index:
+        return self.table.index[self.rows]
+
+    def take(self, rows: np.ndarray | slice) -> "Chosen":
+        return Chosen(self.table, self.rows[rows])

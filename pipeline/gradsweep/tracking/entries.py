@@ -57,7 +57,7 @@ class Recorder:
     def entry(self, job: Job, trained: Trained, scores: dict[str, float]) -> Entry:
         settings = job.settings
         fit = trained.fit
-        costs = zip(fit.steps.tolist(), fit.costs[fit.steps].tolist(), strict=True)
+        costs = zip(*(each.tolist() for each in fit.curve), strict=True)
         curve = [(step, cost) for step, cost in costs if math.isfinite(cost)]
         metrics = {**scores, "steps": float(len(fit.costs) - 1), "l2": fit.l2, **trained.parameters}
         metrics |= {"l1": fit.l1, "nonzero_weights": float(np.count_nonzero(fit.weights[:, :-1]))} if fit.l1 else {}

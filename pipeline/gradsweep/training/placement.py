@@ -44,7 +44,10 @@ def workload(prepared: Prepared, runs: Sequence[Settings]) -> Workload:
     rows, features = prepared.sizes["train"], len(prepared.preparation.scales)
     family = family_of(prepared, runs[0].train)
     chosen = [hyperparameters(run.train, family, rows) for run in runs]
-    return Workload.of(rows, features, family, chosen).repeated(1 + len(prepared.folds))
+    sample = prepared.parts["train"].sample
+    return Workload.of(rows, features, family, chosen, sample.design.cells / sample.count).repeated(
+        1 + len(prepared.folds)
+    )
 
 
 def _moved(prepared: Prepared, precision: str) -> Prepared:

@@ -1,6 +1,7 @@
 """A stage's value as a folder of JSON, NumPy and Parquet files: the same bytes for the same value."""
 
 import dataclasses
+import functools
 import importlib
 import json
 import shutil
@@ -20,6 +21,8 @@ def save(stage: str, value: Any) -> None:
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
 
+    saved: dict[int, str] = {}  # folds share their arrays
+
     def plain(item: Any) -> Any:
         if dataclasses.is_dataclass(item):
             fields = {field.name: plain(getattr(item, field.name)) for field in dataclasses.fields(item)}
@@ -29,8 +32,10 @@ def save(stage: str, value: Any) -> None:
         if isinstance(item, list):
             return [plain(each) for each in item]
         if isinstance(item, np.ndarray):
-            np.save(partial / (name := f"{next(count)}.npy"), item, allow_pickle=False)
-            return {"array": name}
+            if id(item) not in saved:
+                saved[id(item)] = f"{next(count)}.npy"
+                np.save(partial / saved[id(item)], item, allow_pickle=False)
+            return {"array": saved[id(item)]}
         if hasattr(item, "to_parquet"):
             item.to_parquet(partial / (name := f"{next(count)}.parquet"))
             return {"frame": name}
@@ -46,6 +51,8 @@ def read(stage: str) -> Any:
     if not folder.is_dir():
         raise InputError(f"The stage {stage} has not run. Use `dvc repro`.")
 
+    array = functools.cache(lambda name: np.load(folder / name))
+
     def rich(item: Any) -> Any:
         match item:
             case {"class": str(path), "fields": fields} if path.startswith("gradsweep."):
@@ -55,7 +62,7 @@ def read(stage: str) -> Any:
             case {"dict": entries}:
                 return {key: rich(each) for key, each in entries.items()}
             case {"array": name}:
-                return np.load(folder / name)
+                return array(name)
             case {"frame": name}:
                 import pandas as pd
 

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from gradsweep.core.design.base import Design
 from gradsweep.core.design.dense import Dense
 from gradsweep.core.design.order import quantile
-from gradsweep.core.device import Array, Device
+from gradsweep.core.device import Array, Device, like, to_host
 
 T = TypeVar("T")
 
@@ -47,7 +48,7 @@ class Rows(ABC):
 
     @property
     def features(self) -> int:
-        return self.sample.x.shape[1]
+        return self.sample.design.shape[1]
 
     def sum(self, function: Callable[["Dataset"], Any]) -> Any:
         return functools.reduce(operator.add, self.map(function))
@@ -74,7 +75,7 @@ class Rows(ABC):
 class Dataset(Rows):
     """All but the design is on the host."""
 
-    design: Dense
+    design: Design
     y: np.ndarray  # numbers, or class codes
     weights: Array = None  # each above 0
     offset: Array = None
@@ -82,7 +83,8 @@ class Dataset(Rows):
 
     @property
     def x(self) -> Array:
-        return self.design.values
+        """The design written out, which suits few rows or few features."""
+        return self.design.dense()
 
     @property
     def sample(self) -> "Dataset":
@@ -106,7 +108,8 @@ class Dataset(Rows):
         return Dataset(self.design.take(rows), self.y[rows], *columns)
 
     def on(self, device: Device, precision: str) -> "Dataset":
-        return replace(self, design=Dense(device.table(self.x, precision)))
+        """A GPU takes the rows written out. The CPU's kernels take them as they are, in any precision."""
+        return replace(self, design=Dense(device.table(self.x, precision))) if device.is_gpu else self
 
     def weighted(self, values: Array) -> Array:
         """The values (…, rows) times the row weights."""
@@ -116,6 +119,12 @@ class Dataset(Rows):
         """z (…, rows) plus the offsets."""
         return z if self.offset is None else z + self.offset
 
+    def logits(self, weights: np.ndarray) -> Array:
+        """z, on the design's device: (…, features), then any intercept → (…, rows)."""
+        z = self.design.product(weights[..., : self.features])
+        z += like(z, weights[..., self.features :].sum(axis=-1, keepdims=True))
+        return z if self.offset is None else z + like(z, self.offset)
+
     def predictor(self, weights: np.ndarray) -> np.ndarray:
-        """z for one output's weights, and its intercept if one follows them."""
-        return self.shifted(self.design.product(weights[: self.features]) + weights[self.features :].sum())
+        """The same on the host."""
+        return to_host(self.logits(weights))

@@ -28,7 +28,25 @@ def merged(triangles: Iterable[np.ndarray]) -> np.ndarray:
     return upper
 
 
-class Factor:
+class Centring:
+    """Between the features as they are, and less their means."""
+
+    def __init__(self, means: np.ndarray, intercept: bool) -> None:
+        self.means, self._shift = means, np.append(means, np.zeros(int(intercept)))
+
+    def centred_gradient(self, gradient: np.ndarray) -> np.ndarray:
+        """A gradient (…, parameters) as it would be for centred features."""
+        by_output = gradient.reshape(-1, len(self._shift))
+        return (by_output - by_output[:, -1:] * self._shift).reshape(gradient.shape)
+
+    def centred_move(self, move: np.ndarray, sign: int = 1) -> np.ndarray:
+        """The same for a change in the weights, or with a sign of −1 back again. Only the intercepts differ."""
+        by_output = move.reshape(-1, len(self._shift)).copy()
+        by_output[:, -1] += sign * (by_output @ self._shift)
+        return by_output.reshape(move.shape)
+
+
+class Factor(Centring):
     """From R of [1 x], for row weights that sum to about 1. Its results have the intercept last."""
 
     def __init__(self, upper: np.ndarray, intercept: bool) -> None:
@@ -37,7 +55,7 @@ class Factor:
         self._centred = upper[lead:, lead:]
         self.matrix = np.roll(upper, -lead, axis=1)
         self.features = upper.shape[1] - lead
-        self.means = upper[0, 1:] / upper[0, 0] if intercept else np.zeros(self.features)
+        super().__init__(upper[0, 1:] / upper[0, 0] if intercept else np.zeros(self.features), intercept)
 
     @cached_property
     def largest_eigenvalue(self) -> float:
@@ -51,17 +69,6 @@ class Factor:
         gram = np.diag(np.append(np.zeros(self.features), self._ones**2))
         gram[: self.features, : self.features] = self._centred.T @ self._centred
         return gram
-
-    def centred_gradient(self, gradient: np.ndarray) -> np.ndarray:
-        """A gradient (…, parameters) as it would be for centred features."""
-        by_output = gradient.reshape(-1, len(self._shift))
-        return (by_output - by_output[:, -1:] * self._shift).reshape(gradient.shape)
-
-    def centred_move(self, move: np.ndarray, sign: int = 1) -> np.ndarray:
-        """The same for a change in the weights, or with a sign of −1 back again. Only the intercepts differ."""
-        by_output = move.reshape(-1, len(self._shift)).copy()
-        by_output[:, -1] += sign * (by_output @ self._shift)
-        return by_output.reshape(move.shape)
 
     def least_squares(self, target: np.ndarray, l2: np.ndarray) -> np.ndarray:
         """The shortest w that minimises ½‖Rw − target‖² + ½·l2·‖w‖², for each l2."""
@@ -81,10 +88,6 @@ class Factor:
         for chosen, (_, values, right) in self._spectra(l2):
             basis, gains = self._with_intercept(right, _reciprocal(scale * values**2 + l2[:, None]), scale)
             yield basis, gains * chosen[:, None]
-
-    @cached_property
-    def _shift(self) -> np.ndarray:
-        return np.append(self.means, np.zeros(self._lead))
 
     def _with_intercept(self, basis: np.ndarray, gains: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
         whole = np.eye(self.features + self._lead)

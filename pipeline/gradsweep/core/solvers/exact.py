@@ -1,6 +1,7 @@
 """Least squares in closed form."""
 
 from gradsweep.core.batch import Batch, Progress
+from gradsweep.core.design.base import MAX_SQUARE
 from gradsweep.core.families.base import Family
 from gradsweep.core.history import Trace
 from gradsweep.core.objective import Objective
@@ -15,6 +16,8 @@ class Exact(Solver):
     def refusal(self, family: Family, features: int, l1: float) -> str:
         if not family.is_quadratic:
             return "solves least squares only"
+        if features > MAX_SQUARE:
+            return f"takes at most {MAX_SQUARE:,} features"
         return "has no formula for train.l1" if l1 else ""
 
     def solve(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:

@@ -18,13 +18,13 @@ NEWTON_STEPS = 200  # more are needed only where the cost falls for ever, as wit
 
 
 class Fastest(SecondOrder):
-    """The exact solution where there is one. Otherwise L-BFGS, and Newton's method from where that is slow."""
+    """The exact solution where that is quick. Otherwise L-BFGS, and Newton's method from where that is slow."""
 
     name = "fastest"
     faster = ""
 
     def solve(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        is_exact = np.array([not Exact().refusal(objective.family, objective.rows.features, l1) for l1 in batch.l1])
+        is_exact = objective.is_reduced & (batch.l1 == 0)
         return either(is_exact, Exact().solve, super().solve)(objective, batch, progress)
 
     def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:

@@ -11,16 +11,11 @@ from gradsweep.core.landscape import Landscape, Point
 from gradsweep.core.objective import Objective
 from gradsweep.core.penalties import Penalty
 from gradsweep.core.solvers.base import either
-from gradsweep.core.solvers.proximal_lbfgs import PAIRS, ProximalLbfgs
+from gradsweep.core.solvers.conjugate_gradients import ConjugateGradients
+from gradsweep.core.solvers.pairs import PAIRS, Pair, newest_to_oldest, oldest_to_newest
+from gradsweep.core.solvers.proximal_lbfgs import ProximalLbfgs
 from gradsweep.core.solvers.second_order import RETREAT, Stepping, tried
-
-
-class Pair(NamedTuple):
-    """One step that is remembered. With a ρ of 0 it has no effect."""
-
-    s: Array  # the move
-    y: Array  # the change in the gradient
-    rho: Array  # 1 / s·y
+from gradsweep.core.solvers.wide_lbfgs import WideLbfgs
 
 
 class State(NamedTuple):
@@ -35,7 +30,12 @@ class Lbfgs(Stepping):
     name = "lbfgs"
 
     def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        return either(batch.l1 > 0, ProximalLbfgs().descend, super().descend)(objective, batch, progress)
+        if objective.is_narrow:
+            with_l1, without = ProximalLbfgs().descend, super().descend
+        else:
+            with_l1 = WideLbfgs().descend
+            without = ConjugateGradients().descend if objective.family.is_quadratic else with_l1
+        return either(batch.l1 > 0, with_l1, without)(objective, batch, progress)
 
     def start(self, at: Point, on: Landscape) -> State:
         """A GPU starts with a full history of blank pairs, or each length would need kernels of its own."""
@@ -50,8 +50,8 @@ class Lbfgs(Stepping):
             at, trial, state.move, state.scale, change, on.precondition(change), on.objective.noise
         )
         pairs = (*state.pairs, newest)[-PAIRS:]
-        direction, amounts = _newest_to_oldest(at.gradient, pairs)
-        move = _oldest_to_newest(on.precondition(direction), scale, pairs, amounts, taken, state.move)
+        direction, amounts = newest_to_oldest(at.gradient, pairs)
+        move = oldest_to_newest(on.precondition(direction), scale, pairs, amounts, taken, state.move)
         return at, State(move, scale, pairs)
 
     def block_length(self, objective: Objective, runs: int) -> int:
@@ -69,24 +69,3 @@ def _judge(
     where_flat = np.where(trial.cost < at.cost, scale / RETREAT, scale)
     scale = np.where(useful, bend / np.vecdot(change, preconditioned), where_flat)
     return point, taken, scale, Pair(move, np.where(useful[:, None], change, 0), np.where(useful, 1 / bend, 0))
-
-
-@fused
-def _newest_to_oldest(gradient: Array, pairs: tuple[Pair, ...]) -> tuple[Array, tuple[Array, ...]]:
-    """The first loop of the two-loop recursion."""
-    direction, amounts = -gradient, []
-    for s, y, rho in reversed(pairs):
-        amounts.append(rho * np.vecdot(s, direction))
-        direction = direction - amounts[-1][:, None] * y
-    return direction, tuple(reversed(amounts))
-
-
-@fused
-def _oldest_to_newest(
-    direction: Array, scale: Array, pairs: tuple[Pair, ...], amounts: tuple[Array, ...], taken: Array, last: Array
-) -> Array:
-    """The second loop, which gives the next move."""
-    direction = scale[:, None] * direction
-    for (s, y, rho), amount in zip(pairs, amounts, strict=True):
-        direction = direction + (amount - rho * np.vecdot(y, direction))[:, None] * s
-    return np.where(taken[:, None], direction, RETREAT * last)

@@ -4,12 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gradsweep.core.design.base import MAX_SQUARE
 from gradsweep.core.device import Array, like, to_host
 from gradsweep.core.families.base import Family
 from gradsweep.core.landscape import Landscape, Point
 from gradsweep.core.solvers.second_order import RETREAT, Stepping, tried
-
-MAX_WEIGHTS = 5000
 
 
 class State(NamedTuple):
@@ -23,7 +22,7 @@ class Newton(Stepping):
     name = "newton"
 
     def refusal(self, family: Family, features: int, l1: float) -> str:
-        return f"takes at most {MAX_WEIGHTS:,} weights" if family.outputs * features > MAX_WEIGHTS else ""
+        return f"takes at most {MAX_SQUARE:,} weights" if family.outputs * features > MAX_SQUARE else ""
 
     def start(self, at: Point, on: Landscape) -> State:
         runs = np.arange(len(at.cost))

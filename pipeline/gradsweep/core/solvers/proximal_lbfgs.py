@@ -6,9 +6,8 @@ import numpy as np
 
 from gradsweep.core.device import Array, like, to_host
 from gradsweep.core.landscape import Landscape, Point
+from gradsweep.core.solvers.pairs import PAIRS
 from gradsweep.core.solvers.second_order import RETREAT, Stepping, tried
-
-PAIRS = 10
 
 
 class Memory(NamedTuple):

@@ -47,7 +47,7 @@ class Rated(Solver):
         return 32 if objective.device.is_gpu else int(np.clip(5e7 // (objective.work * runs), 1, 100))
 
     def solve(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        is_closed_form = objective.family.is_quadratic & (batch.l1 == 0)
+        is_closed_form = objective.is_reduced & (batch.l1 == 0)
         return either((batch.budget < SHORT_RUN) & ~is_closed_form, self._briefly, self._judged)(
             objective, batch, progress
         )
@@ -91,17 +91,16 @@ class Rated(Solver):
     def _limit(self, objective: Objective, l2: float) -> float | None:
         if self.stability is None or objective.family.curvature_bound is None:
             return None
-        return self.stability / (objective.typical_curvature * objective.factor.largest_eigenvalue + float(l2) or 1.0)
+        return self.stability / (objective.typical_curvature * objective.gram.largest_eigenvalue + float(l2) or 1.0)
 
 
 def _curvature(objective: Objective, batch: Batch) -> np.ndarray:
     """L for each run. Without a bound, it is twice the larger of the typical curvature and that at the start."""
-    largest = np.full(batch.runs, objective.typical_curvature * objective.factor.largest_eigenvalue)
+    largest = np.full(batch.runs, objective.typical_curvature * objective.gram.largest_eigenvalue)
     if objective.family.curvature_bound is None and objective.family.is_smooth:
         starts, position = np.unique(batch.start, axis=0, return_inverse=True)
         with np.errstate(all="ignore"):
-            hessians = (objective.hessian(start, np.zeros(objective.rows.features)) for start in starts)
-            at_start = [np.linalg.eigvalsh(each)[-1] if np.isfinite(each).all() else 0.0 for each in hessians]
+            at_start = [objective.largest_curvature(start) for start in starts]
         largest = 2 * np.maximum(largest, np.array(at_start)[position])
     return np.where(largest + batch.l2 > 0, largest + batch.l2, 1.0)
 

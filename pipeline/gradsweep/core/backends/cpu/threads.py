@@ -55,6 +55,15 @@ def share_out(count: int, multiply_adds: int, work: Callable[[slice], Any]) -> l
         return [work(parts[0]), *others]
 
 
+def summed(count: int, multiply_adds: int, work: Callable[[slice], Any]) -> Any:
+    """The same, for results that are several arrays each, added up."""
+    totals, *others = share_out(count, multiply_adds, work)
+    for other in others:
+        for total, part in zip(totals, other, strict=True):
+            total += part
+    return totals
+
+
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, since threads don't survive a fork."""

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from gradsweep.core.backends.cpu import threads
-from gradsweep.core.backends.cpu.kernel import kernel_for, lay_out
+from gradsweep.core.backends.cpu.kernel import lay_out, pass_over
+from gradsweep.core.backends.cpu.slopes import kernel_for
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.families.base import Family
 
@@ -28,6 +29,7 @@ class Tiles:
         self.y, self.offsets = self._tiled(rows.y), self._tiled(np.zeros(0) if rows.offset is None else rows.offset)
         self.is_even, self.scale = rows.weights is None, 1 / total_weight if rows.weights is None else 1.0
         self.shares = self._tiled(np.ones(rows.count % size) if self.is_even else rows.weights / total_weight)
+        self._stretches: dict[tuple[int, int, int], tuple[tuple, list[np.ndarray]]] = {}
 
         def lay(part: slice) -> None:
             lay_out(rows.x[part.start * size : part.stop * size], self.tiles[part])
@@ -35,22 +37,26 @@ class Tiles:
         threads.share_out(len(self.tiles), self.tiles.size, lay)
 
     def __call__(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        tiles, kernel, parameters = self.tiles, kernel_for(family), family.parameters
+        tiles, kernel = self.tiles, kernel_for(pass_over, family)
         flat = np.ascontiguousarray(weights.reshape(-1, tiles.shape[1]), tiles.dtype)
 
         def of_tiles(part: slice) -> tuple[np.ndarray, np.ndarray]:
-            cost, gradient, plain = np.zeros(len(weights)), np.zeros(flat.shape), len(tiles) - len(self.shares)
-            shares = self.shares[max(0, part.start - plain) : max(0, part.stop - plain)]
-            rows = tiles[part], self.y[part], shares, self.offsets[part], self.is_even, self.scale
-            room = _room(threading.get_ident(), self.block, *tiles.shape[1:], tiles.dtype)
-            kernel(*rows, parameters, flat, *room, cost, gradient)
-            return cost, gradient
+            sums = np.zeros(len(weights)), np.zeros(flat.shape)
+            rows, room = self._stretch(part.start, part.stop, threading.get_ident())
+            kernel(*rows, family.parameters, flat, *room, *sums)
+            return sums
 
-        (cost, gradient), *others = threads.share_out(len(tiles), tiles.size * len(flat), of_tiles)
-        for other_cost, other_gradient in others:
-            cost += other_cost
-            gradient += other_gradient
+        cost, gradient = threads.summed(len(tiles), tiles.size * len(flat), of_tiles)
         return cost, gradient.reshape(weights.shape)
+
+    def _stretch(self, start: int, stop: int, thread: int) -> tuple[tuple, list[np.ndarray]]:
+        """The kernel's arguments for these tiles, and that thread's room."""
+        if (start, stop, thread) not in self._stretches:
+            tiles, part, plain = self.tiles, slice(start, stop), len(self.tiles) - len(self.shares)
+            shares = self.shares[max(0, start - plain) : max(0, stop - plain)]
+            rows = tiles[part], self.y[part], shares, self.offsets[part], self.is_even, self.scale
+            self._stretches[start, stop, thread] = rows, _room(thread, self.block, *tiles.shape[1:], tiles.dtype)
+        return self._stretches[start, stop, thread]
 
     def _tiled(self, values: np.ndarray) -> np.ndarray:
         size = self.tiles.shape[2]

@@ -1,0 +1,59 @@
+"""The CPU's loss on a coded design. Nothing is laid out: threads read the stored rows where they are."""
+
+import math
+
+import numpy as np
+
+from gradsweep.core.backends.cpu import coded_kernel, threads
+from gradsweep.core.backends.cpu.slopes import kernel_for
+from gradsweep.core.design.coded import Coded
+from gradsweep.core.design.dataset import Dataset
+from gradsweep.core.families.base import Family
+
+BLOCK = 64  # rows of the weight matrix that are gathered at once
+TILE_LOGITS = 2**12
+ENTRY_WORK = 8  # multiply-adds that take as long as an entry
+
+
+class Gathered:
+    """As `Tiles`, and always in float64."""
+
+    def __init__(self, rows: Dataset, design: Coded, total_weight: float, outputs: int, intercept: bool) -> None:
+        self.design, self.total_weight, self.outputs, self.intercept = design, total_weight, outputs, intercept
+        chosen = np.arange(rows.count) if design.rows is None else design.rows.astype(np.int64, copy=False)
+        columns = (np.zeros(0) if each is None else each for each in (rows.y, rows.weights, rows.offset))
+        self.by_row = [
+            np.ascontiguousarray(chosen).view(np.uint64),
+            *(np.ascontiguousarray(each, float) for each in columns),
+        ]
+        entries = design.entries
+        self.stored = design.numbers, entries.starts.view(np.uint64), entries.columns.view(np.uint32), entries.values
+
+    def __call__(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        blocks = math.ceil(len(weights) / max(1, BLOCK // self.outputs))
+        if blocks == 1:
+            return self._of_block(family, weights)
+        costs, gradients = zip(*(self._of_block(family, each) for each in np.array_split(weights, blocks)), strict=True)
+        return np.concatenate(costs), np.concatenate(gradients)
+
+    def _of_block(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        design, kernel = self.design, kernel_for(coded_kernel.pass_over, family)
+        rows, features = design.shape
+        flat = weights.reshape(-1, features + self.intercept)
+        stored, intercepts = design.unfolded(flat[:, :features])
+        intercepts += flat[:, features:].sum(axis=1)
+        # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
+        size = int(min(max(64, TILE_LOGITS // len(flat)), 1000 // math.log2(max(2, self.outputs)))) // 32 * 32
+
+        def of_rows(part: slice) -> list[np.ndarray]:
+            sums = [np.zeros(len(weights)), np.zeros(stored.shape), np.zeros(len(flat))]
+            kernel(
+                *self.stored, *(each[part] for each in self.by_row), family.parameters, stored, intercepts, size, *sums
+            )
+            return sums
+
+        cost, gradient, slope_sums = threads.summed(rows, ENTRY_WORK * design.cells * len(flat), of_rows)
+        found = np.empty(flat.shape)
+        np.divide(design.folded(gradient, slope_sums), self.total_weight, out=found[:, :features])
+        found[:, features:] = slope_sums[:, None] / self.total_weight
+        return cost / self.total_weight, found.reshape(weights.shape)

@@ -1,0 +1,167 @@
+"""A design whose categories stay codes:  X = [numbers, entries]·mapping − centre.
+
+A row's entries are the slots that it fills, such as one for its level of each category. The mapping says what each
+number and slot adds to each feature. So pooling, scaling and centring act on the weights, and no row is written out.
+Designs with other rows or another mapping, as the folds have, share the numbers and entries.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gradsweep.core.design.base import MAX_SQUARE, Design, hashed
+from gradsweep.core.design.compressed import Compressed
+from gradsweep.core.design.dense import bordered
+from gradsweep.core.device import Array
+
+NARROW = 500  # features, beyond which factoring takes longer than the passes that it saves
+CELLS_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True)
+class Coded(Design):
+    numbers: np.ndarray  # (stored rows, n), by rows, in float64
+    entries: Compressed  # (stored rows, slots)
+    mapping: Compressed  # (n + slots, features)
+    centre: np.ndarray  # (features,)
+    categories: Array = None  # (n, 2): where each one's features start and stop, of which a row has at most one
+    rows: Array = None  # the positions of its rows among those stored, if they are not all of them
+
+    @classmethod
+    def of_sparse(cls, matrix: Any) -> "Coded":
+        rows, features = matrix.shape
+        identity = Compressed.of_codes(np.arange(features, dtype=np.int32)[:, None], features)
+        return cls(np.zeros((rows, 0)), Compressed.of(matrix), identity, np.zeros(features))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.numbers if self.rows is None else self.rows), len(self.centre)
+
+    @property
+    def cells(self) -> int:
+        return (self.numbers.size + len(self.entries.columns)) * self.shape[0] // max(1, len(self.numbers))
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.shape[1] <= NARROW or (self.shape[1] <= MAX_SQUARE and self.entries.width <= NARROW)
+
+    def take(self, rows: np.ndarray) -> "Coded":
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return replace(self, rows=rows if self.rows is None else self.rows[rows])
+
+    def scaled(self, centres: np.ndarray, scales: np.ndarray) -> "Coded":
+        mapping = self.mapping
+        values = (mapping.values if len(mapping.values) else 1.0) / scales[mapping.columns]
+        return replace(self, mapping=replace(mapping, values=values), centre=(self.centre + centres) / scales)
+
+    def only(self, features: np.ndarray) -> "Coded":
+        return replace(
+            self, mapping=Compressed.of(self.mapping.matrix[:, features]), centre=self.centre[features], categories=None
+        )
+
+    @property
+    def of_numbers(self) -> np.ndarray:
+        """The features that come from the numbers."""
+        return np.unique(self.mapping.columns[: self.mapping.starts[self.numbers.shape[1]]])
+
+    def unfolded(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From (runs, features): the weights (n + slots, runs) of what is stored, and what each run adds to z."""
+        return self.mapping.matrix @ weights.T, -(weights @ self.centre)
+
+    def folded(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
+        """The transpose of that: Xᵀv for each run's v, from its sums over what is stored, and its total."""
+        found = np.multiply.outer(-totals, self.centre)
+        found += (self._back @ sums).T
+        return found
+
+    def hashes(self) -> np.ndarray:
+        marks = self._halves[1] @ np.random.default_rng(0).normal(size=self.shape[1])
+        return np.concatenate([hashed(np.column_stack([x, entries @ marks])) for _, x, entries in self._stored()])
+
+    def dense(self) -> np.ndarray:
+        x, of_numbers, of_slots = np.empty(self.shape), *self._halves
+        for rows, numbers, entries in self._stored(self.shape[1]):
+            x[rows] = (entries @ of_slots).toarray() + numbers @ of_numbers - self.centre
+        return x
+
+    def product(self, weights: np.ndarray) -> np.ndarray:
+        (stored, shift), n = self.unfolded(weights.reshape(-1, self.shape[1])), self.numbers.shape[1]
+        z = np.empty((len(shift), self.shape[0]))
+        for rows, numbers, entries in self._stored(len(shift)):
+            z[:, rows] = (entries @ stored[n:] + numbers @ stored[:n] + shift).T
+        return z.reshape(*weights.shape[:-1], self.shape[0])
+
+    def transposed(self, values: np.ndarray) -> np.ndarray:
+        sums: Array = sum(
+            np.append(values[rows] @ numbers, values[rows] @ entries) for rows, numbers, entries in self._stored()
+        )
+        return self.folded(sums, values.sum())
+
+    def squares(self, row_weights: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        of_numbers, of_slots = self._halves
+        numeric, shift = self.of_numbers, self.centre + centre
+        first = second = np.zeros(self.shape[1])
+        direct = np.zeros(len(numeric))  # these are centred before they are squared, so that nothing cancels
+        for rows, numbers, entries in self._stored():
+            part, weights = entries @ of_slots, row_weights[rows]
+            first, second = first + weights @ part, second + weights @ part.power(2)
+            direct += weights @ (numbers @ of_numbers[:, numeric] + part[:, numeric].toarray() - shift[numeric]) ** 2
+        found = second - 2 * shift * first + shift**2 * row_weights.sum()
+        found[numeric] = direct
+        return np.maximum(found, 0)
+
+    def _gram(self, row_weights: Array, y: Array = None, centre: Array = None) -> np.ndarray:
+        from scipy import sparse
+
+        n, count = self.numbers.shape[1], self.shape[0]
+        weights, y = np.ones(count) if row_weights is None else row_weights, np.zeros(count) if y is None else y
+        plain: Array = 0
+        across = among = plain
+        for rows, numbers, entries in self._stored():
+            block = np.column_stack([numbers, np.ones(len(numbers)), y[rows]])
+            weighted = block * weights[rows, None]
+            heavier = entries.copy()
+            heavier.data *= np.repeat(weights[rows], np.diff(entries.indptr))
+            plain, across, among = (
+                plain + block.T @ weighted,
+                across + entries.T @ weighted,
+                among + entries.T @ heavier,
+            )
+        of_numbers, of_slots = (sparse.csr_array(half) for half in self._halves)
+        across = of_slots.T @ across  # (features, n + 2)
+        mixed = across[:, :n] @ of_numbers
+        inner = (of_slots.T @ among @ of_slots).toarray() + mixed + mixed.T + of_numbers.T @ plain[:n, :n] @ of_numbers
+        ends, shift = (
+            across[:, n:].T + plain[n:, :n] @ of_numbers,
+            self.centre if centre is None else self.centre + centre,
+        )
+        inner -= np.outer(shift, ends[0])
+        ends -= np.outer(plain[n:, n], shift)
+        return bordered(inner - np.outer(ends[0], shift), ends, plain[n:, n:])
+
+    def _between(self, start: int, stop: int) -> "Coded":
+        return self.take(np.arange(start, stop))
+
+    def _stored(self, width: int = 1) -> Iterator[tuple[slice, np.ndarray, Any]]:
+        """Its rows' numbers and entries in pieces, each of which stays small when it is made that wide."""
+        count = self.shape[0]
+        size = max(256, CELLS_AT_ONCE // max(width, self.cells // max(1, count)))
+        for start in range(0, count, size):
+            rows = slice(start, stop := min(count, start + size))
+            if self.rows is None:
+                yield rows, self.numbers[rows], self.entries.between(start, stop)
+            else:
+                yield rows, self.numbers.take(self.rows[rows], axis=0), self.entries.at(self.rows[rows]).matrix
+
+    @cached_property
+    def _halves(self) -> tuple[Any, Any]:
+        """The mapping of the numbers, and that of the slots."""
+        n, mapping = self.numbers.shape[1], self.mapping
+        return mapping.between(0, n), mapping.between(n, n + self.entries.width)
+
+    @cached_property
+    def _back(self) -> Any:
+        return self.mapping.matrix.T.tocsr()
