@@ -16,7 +16,7 @@ STAGES = {
     "core/solvers/__init__.py portable tables stages/load.py",
     "encode": "core/device.py core/elementary.py core/design core/families stages/encode.py "
     "core/backends/cuda/card.py core/backends/cuda/fusion.py core/backends/cuda/trace.py",
-    "split": "stages/split.py",
+    "split": "stages/split.py stages/strata.py",
     "scale": "features stages/scale.py",
     "train": "core scoring stages training cluster network.py records.py ranking.py fingerprint.py",
     "evaluate": ".",

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from gradsweep.analysis.sampling import evenly
 from gradsweep.analysis.yardsticks import without_repeats
 from gradsweep.core.families import FAMILIES, family_named
 from gradsweep.core.fit import Fit
@@ -160,7 +161,7 @@ def _leaks(prepared: Prepared, fit: Fit, left: float, metrics: dict[str, float])
     is_perfect = metrics.get("train_accuracy", 0) >= 0.995 if prepared.classes else left < 0.005
     if not is_perfect or len(train.y) < max(20, 2 * train.features) or len(preparation.columns) < 2:
         return []
-    some = train.take(np.arange(min(train.count, 10_000)))
+    some = train.take(evenly(train.count, 10_000))
     chosen, effects = (some.predictor(fit.weights).argmax(axis=0), np.arange(some.count)), pd.Series(dtype=float)
     for name, span in preparation.spans.items():
         each = some.design.only(np.arange(span.start, span.stop)).product(fit.weights[:, span])

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from gradsweep.api import frames
 from gradsweep.core import fit as core
@@ -130,9 +130,7 @@ class _GradientDescent(BaseEstimator):
                 self.medians_ = np.median(checked[:: -(-len(checked) // MEDIAN_ROWS)], axis=0)
             return _design(checked), y
         validate_data(self, x, skip_check_array=True)
-        y = validate_data(self, y=to_host(y), reset=False, y_numeric=not has_classes)
-        if len(y) != len(x):
-            raise InputError(f"X has {len(x)} rows, but y has {len(y)}.")
+        y = check_X_y(np.zeros((len(x), 1)), to_host(y), y_numeric=not has_classes)[1]
         if is_on_gpu(x):
             return _design(x), y
         weights = None if sample_weight is None else _sizes(sample_weight, len(y), "sample_weight")

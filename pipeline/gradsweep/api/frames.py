@@ -1,4 +1,4 @@
-"""The estimators' features from a DataFrame that has text, categories or gaps. Its dtypes decide, and nothing is scaled."""
+"""The estimators' features from a DataFrame with text, categories or gaps. Dtypes decide, and nothing is scaled."""
 
 from dataclasses import replace
 

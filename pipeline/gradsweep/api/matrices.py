@@ -1,4 +1,4 @@
-"""The preparation of a sparse matrix or an array on the GPU, whose columns are plain numbers and stay where they are."""
+"""The preparation of a sparse matrix or an array on the GPU, whose columns are plain numbers."""
 
 import hashlib
 from collections.abc import Callable

@@ -55,6 +55,15 @@ class Objective:
         vars(other).update(shared, family=self.family.smoothed(width))
         return other
 
+    def near(self, weights: np.ndarray) -> "Objective":
+        """The same cost, whose factor has the curvature at these weights. For a family with one output."""
+        other = copy.copy(self)
+        vars(other).pop("factor", None)
+        vars(other).update(
+            _passes=self._passes, _weigh=functools.partial(_curved, self.family, weights, self.typical_curvature)
+        )
+        return other
+
     @cached_property
     def baseline_weights(self) -> np.ndarray:
         """Those of the intercept-only model."""
@@ -121,12 +130,9 @@ class Objective:
         if self.is_narrow:
             hessian = self.hessian(weights, np.zeros(self.rows.features))
             return np.linalg.eigvalsh(hessian)[-1] if np.isfinite(hessian).all() else 0.0
-        family = self.family
-
-        def curvature(part: Dataset) -> np.ndarray:
-            return part.weighted(family.terms(part.predictor(weights), part.y).curvature)
-
-        return Outline(self.rows, curvature, self.intercept).largest_eigenvalue
+        return Outline(
+            self.rows, functools.partial(_curved, self.family, weights, 1.0), self.intercept
+        ).largest_eigenvalue
 
     @cached_property
     def _weigh(self) -> Callable[[Dataset], np.ndarray | None]:
@@ -151,6 +157,10 @@ class Objective:
 def _emphasised(family: Family, intercept: float, part: Dataset) -> np.ndarray | None:
     emphasis = family.emphasis(part.shifted(intercept), part.y)
     return part.weights if emphasis is None else part.weighted(emphasis)
+
+
+def _curved(family: Family, weights: np.ndarray, unit: float, part: Dataset) -> np.ndarray:
+    return part.weighted(family.terms(part.predictor(weights), part.y).curvature) / unit
 
 
 def _backend(total_weight: float, outputs: int, intercept: bool, precision: str, part: Dataset) -> Callable[..., tuple]:

@@ -27,7 +27,7 @@ class _Links(NamedTuple):
 
 class _Slots(NamedTuple):
     first: int
-    keys: list[str]  # one for each slot, of the levels that every preparation treats alike
+    keys: list[str]  # one for each slot, from among the levels that it stands for
 
 
 class Stored:

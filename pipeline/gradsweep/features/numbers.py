@@ -37,7 +37,7 @@ def learn(column: Column, values: pd.Series, weights: np.ndarray | None) -> tupl
     if column.kind == Kind.ORDINAL:
         what = "ordered: " + " < ".join(column.levels.values())
     elif column.kind == Kind.DATE:
-        column = replace(column, calendar=_calendar(values.fillna(column.fill).to_numpy()))
+        column = replace(column, calendar=_calendar(values.to_numpy()[is_known]))
         what = "date: " + ", ".join(column.calendar)
     else:
         what = "number with a decimal comma" if column.decimal == "comma" else "number"

@@ -23,6 +23,8 @@ NUMBER = {
 }
 OTHER_MARK = {"point": "comma", "comma": "point"}
 _TRUTH = dict.fromkeys(["true", "t", "yes", "y"], 1.0) | dict.fromkeys(["false", "f", "no", "n"], 0.0)
+_WHOLE = re.compile(r"\+?(-?)0*(\d+)([.,]0{0,2})?", re.ASCII)
+_DECIMAL = re.compile(r"[+-]?\d*[.,]?\d{1,15}(e[+-]?\d+)?", re.ASCII)
 _ORNAMENTS = (
     (r"[\x{a0}\x{202f}\x{2009}]", " "),
     ("’", "'"),
@@ -46,17 +48,19 @@ class UnreadableCell(ValueError):
 
 def fold(name: object) -> str:
     """Text without its letter case and stray spaces."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).replace("\ufeff", "").split()).casefold()
+    text = str(name)
+    plain = text if text.isascii() else unicodedata.normalize("NFKC", text).replace("\ufeff", "")
+    return " ".join(plain.split()).casefold()
 
 
 def key(cell: object, verbatim: bool = False) -> str:
     """What a category's spellings share: 'Yes', ' yes' and 'yes.' are one, and so are 2 and '2.0'."""
-    word, spelling = fold(cell), " ".join(str(cell).split())
-    if word in GAPS and spelling not in NAMES:
+    word = fold(cell)
+    if word in GAPS and str(cell).strip() not in NAMES:
         return ""
     if verbatim:
-        return spelling
-    if whole := re.fullmatch(r"\+?(-?)0*(\d+)([.,]0{0,2})?", word, re.ASCII):
+        return " ".join(str(cell).split())
+    if whole := _WHOLE.fullmatch(word):
         return whole[1] + whole[2]
     return word.rstrip(".") or word
 
@@ -64,18 +68,27 @@ def key(cell: object, verbatim: bool = False) -> str:
 def meaning(spelling: str) -> str | float:
     """What is left of a level once another program has typed it: '401.90' comes as 401.9, and True as 1."""
     word = key(spelling)
-    if re.fullmatch(r"[+-]?\d*[.,]?\d{1,15}(e[+-]?\d+)?", word, re.ASCII):
+    if _DECIMAL.fullmatch(word):
         return float(word.replace(",", "."))
     return _TRUTH.get(word, word)
 
 
+def distinct(cells: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """Each cell's place among the spellings that occur, or −1 for a gap; and those spellings."""
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        codes, known = cells.array.codes, cells.array.categories
+        if len(known) <= len(codes) and np.bincount(codes + np.int64(1), minlength=len(known) + 1)[1:].all():
+            return codes, known
+    return pd.factorize(cells.astype("str") if cells.dtype == object else cells)  # or True would equal 1
+
+
 def categories(cells: pd.Series, missing: Sequence[str] = (), verbatim: bool = False) -> pd.Categorical:
     """The cells' keys, in sorted order. A gap has the empty key."""
-    codes, spellings = pd.factorize(cells.astype("str") if cells.dtype == object else cells)  # or True would equal 1
+    codes, spellings = distinct(cells)
     gaps = {key(word, verbatim) for word in missing}
     keys = ["" if (found := key(each, verbatim)) in gaps else found for each in spellings.tolist()]
     positions, levels = pd.factorize(pd.Index([*keys, ""], dtype="str"), sort=True)
-    return pd.Categorical.from_codes(positions[codes], levels, validate=False)
+    return pd.Categorical.from_codes(positions.astype(np.int32).take(codes), levels, validate=False)
 
 
 def matches(text: pd.Series, pattern: str) -> np.ndarray:

@@ -129,7 +129,9 @@ class Column:
         """The same for distinct keys. One that is no level may mean just what one level does."""
         found = np.array([self._places.get(key, -1) for key in keys], np.int64)
         for i in np.flatnonzero(found < 0).tolist():
-            found[i] = self._meanings.get(cells.meaning(keys[i]), -1) if keys[i] else -1
+            meant = cells.meaning(keys[i])
+            if keys[i] and (self.verbatim or not isinstance(meant, str)):  # any other word means only itself
+                found[i] = self._meanings.get(meant, -1)
         return found
 
     @cached_property

@@ -1,11 +1,37 @@
-"""Each stored format of a preparation, turned into the next. A model then keeps the meaning that it was fitted with."""
+"""A preparation as it is stored, and each format turned into the next, so that a model keeps its fitted meaning."""
 
+import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 FORMAT = 2
+LONG = 1000  # numbers in a list
 
 Stored = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    """Dataclasses as JSON values. Levels with equal counts have equal scales, so a long list holds each number once."""
+    if dataclasses.is_dataclass(value):
+        return {each.name: plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
+    if not isinstance(value, list) or not value:
+        return value
+    if isinstance(value[0], float) and len(value) > LONG:
+        numbers, places = np.unique(value, return_inverse=True)
+        return {"numbers": numbers.tolist(), "places": places.tolist()} if 2 * len(numbers) < len(value) else value
+    return list(map(plain, value)) if dataclasses.is_dataclass(value[0]) else value
+
+
+def unpacked(fields: Stored) -> Stored:
+    """With such lists written out again."""
+
+    def whole(value: Any) -> Any:
+        is_packed = isinstance(value, dict) and isinstance(value.get("places"), list)
+        return np.take(value["numbers"], value["places"]).tolist() if is_packed else value
+
+    return {name: whole(value) for name, value in fields.items()}
 
 
 def upgraded(stored: Stored, steps: Mapping[int, Callable[[Stored], Stored]]) -> Stored:

@@ -183,24 +183,17 @@ class Preparation:
         return np.concatenate([slopes, weights[..., -1:] - (slopes @ centres)[..., None]], axis=-1)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"format": formats.FORMAT, **_plain(self)}
+        return {"format": formats.FORMAT, **formats.plain(self)}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Preparation":
-        fields = dict(formats.upgraded(stored, formats.PREPARATION))
+        fields = formats.unpacked(formats.upgraded(stored, formats.PREPARATION))
         del fields["format"]
         columns = {key: Column(**each) for key, each in fields["target"].items() if isinstance(each, dict)}
         fields["target"] = Target(**fields["target"] | columns)
         fields["form"] = Form(**fields["form"])
-        fields["columns"] = [Column(**each) for each in fields["columns"]]
+        fields["columns"] = [Column(**formats.unpacked(each)) for each in fields["columns"]]
         return cls(**fields)
-
-
-def _plain(value: Any) -> Any:
-    """As `dataclasses.asdict`, which would copy every level and scale one by one."""
-    if dataclasses.is_dataclass(value):
-        return {each.name: _plain(getattr(value, each.name)) for each in dataclasses.fields(value)}
-    return list(map(_plain, value)) if isinstance(value, list) and value and isinstance(value[0], Column) else value
 
 
 def find(name: str, among: Iterable[Any]) -> Any:

@@ -7,6 +7,7 @@ from html import escape
 import numpy as np
 
 from gradsweep.analysis.inference import contrasts
+from gradsweep.analysis.sampling import evenly
 from gradsweep.analysis.study import Study
 from gradsweep.core.families.base import Family
 from gradsweep.core.fit import Fit
@@ -136,7 +137,7 @@ def _notes(model: Model, fit: Fit, study: Study | None) -> list[str]:
     notes += inference.errors.notes
     train = study.prepared.parts["train"].sample
     some_rows, apart = (
-        train.design.take(np.arange(min(train.count, 10_000))),
+        train.design.take(evenly(train.count, 10_000)),
         contrasts(model.weights - inference.optimum),
     )
     reach = float(np.sqrt(np.mean((some_rows.product(apart[:, :-1]) + apart[:, -1:]) ** 2)))

@@ -8,11 +8,14 @@ from pathlib import Path
 import pandas as pd
 
 from gradsweep.errors import InputError
+from gradsweep.portable.cells import fold
 from gradsweep.portable.preparation import Form
 from gradsweep.settings import Data
 from gradsweep.tables import parquet
+from gradsweep.tables.gathering import gathered
 from gradsweep.tables.reader import Reader
 
+SPELLING = ("categorical", "ordinal", "decimal")  # the keys of data that can make a number's spelling matter
 BUNDLED = "sklearn:"
 BUNDLED_TABLES = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 
@@ -25,15 +28,17 @@ class Table:
     notes: list[str]
 
 
-def load(path: Path, data: Data) -> Table:
-    """Read the file at `path`, which is where `data.path` was found."""
+def load(path: Path, data: Data, as_text: bool = True) -> Table:
+    """Read the file at `path`, which is where `data.path` was found.
+
+    Unless it is wanted `as_text`, a large file's plain numbers become numbers, where the `SPELLING` keys allow it.
+    """
     if data.path.startswith(BUNDLED):
         return _bundled(data.path.removeprefix(BUNDLED))
     reader = Reader(path, data)
-    blocks = list(reader)
-    if not sum(map(len, blocks)):
+    cells = gathered(reader, lambda name: as_text or reader.form.kind != "text" or _needs_text(name, data))
+    if not len(cells):
         raise InputError(f"{path.name} has no rows.")
-    cells = pd.concat(blocks)
     unnamed = cells.filter(regex=r"^(unnamed|column)_\d+$").select_dtypes(exclude="number")
     empty = [name for name in unnamed if (cells[name].str.strip() == "").all()]
     return Table(cells.drop(columns=empty), digest(path), reader.form, reader.notes)
@@ -57,6 +62,11 @@ def from_frame(frame: pd.DataFrame) -> Table:
     cells = frame.set_axis(map(str, frame.columns), axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1))
     content = pd.util.hash_pandas_object(cells).to_numpy().tobytes() + repr(list(cells)).encode()
     return Table(cells, hashlib.sha256(content).hexdigest()[:32], Form(), [])
+
+
+def _needs_text(name: str, data: Data) -> bool:
+    listed = [str(each) for each in (*data.categorical, *dict(data.ordinal))]
+    return data.decimal == "comma" or any(each.lstrip("-").isdecimal() or fold(each) == fold(name) for each in listed)
 
 
 def _bundled(name: str) -> Table:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from gradsweep.core.design.coded import Coded
 from gradsweep.core.design.dataset import Rows
@@ -57,12 +56,11 @@ def scale(encoded: Encoded, rows: Selection, options: Encode, scaling: Scale, in
         seen = Moments.of_rows(plain.preparation, typed)
         return replace(plain, preparation=with_scaling(plain.preparation, seen, scaling.method, intercept))
 
-    train = rows.parts["train"]
-    plain, position = learnt(train), pd.Index(train).get_indexer
-    folds = [
-        (learnt(fold["train"]).preparation, {name: position(each) for name, each in fold.items()})
-        for fold in rows.folds
-    ]
+    train = np.sort(rows.parts["train"])  # in the table's order, rows are read several times faster
+    plain, folds = learnt(train), []
+    for fold in rows.folds:
+        own = learnt(np.sort(fold["train"])).preparation
+        folds.append((own, {name: train.searchsorted(np.sort(each)) for name, each in fold.items()}))
     parts: dict[str, Rows] = {}
     parts["train"], fold_parts = with_folds(plain.preparation, Chosen(encoded.typed, train), encoded.y[train], folds)
     for name, chosen in list(rows.parts.items())[1:]:
@@ -70,8 +68,8 @@ def scale(encoded: Encoded, rows: Selection, options: Encode, scaling: Scale, in
     scored = [part.sample for part in (*parts.values(), *(each["validation"] for each in fold_parts))]
     key = rows_digest(encoded.digest, encoded.target, (part.lines.tobytes() + part.y.tobytes() for part in scored))
     of_folds = [
-        Prepared(own, dict(each), [], {}, [], encoded.digest, key)
-        for (own, _), each in zip(folds, fold_parts, strict=True)
+        Prepared(preparation, dict(each), [], {}, [], encoded.digest, key)
+        for (preparation, _), each in zip(folds, fold_parts, strict=True)
     ]
     return Prepared(
         plain.preparation, parts, of_folds, plain.treatment, encoded.notes + plain.notes, encoded.digest, key

@@ -7,6 +7,7 @@ import numpy as np
 
 from gradsweep.errors import InputError
 from gradsweep.settings import Split
+from gradsweep.stages import strata
 from gradsweep.tables.encoded import Encoded
 from gradsweep.tables.names import resolve
 
@@ -35,10 +36,10 @@ def split(encoded: Encoded, settings: Split) -> Selection:
             return (
                 _by_class(rows, encoded.y, share, settings.seed)
                 if stratified
-                else _shuffled(rows, share, settings.seed)
+                else strata.shuffled(rows, share, settings.seed)
             )
         if settings.time is None:
-            held = np.isin(units[rows], _shuffled(np.unique(units[rows]), share, settings.seed)[1])
+            held = np.isin(units[rows], strata.shuffled(np.unique(units[rows]), share, settings.seed)[1])
         else:  # rows of one moment stay together
             held = units[rows] >= np.sort(units[rows])[-math.ceil(share * len(rows))]
         return rows[~held], rows[held]
@@ -71,44 +72,32 @@ def _units(encoded: Encoded, name: str, key: str) -> np.ndarray:
     return (column.cat.codes if is_category else column).to_numpy()
 
 
-def _shuffled(rows: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """What `train_test_split` picks, without the second it takes to import."""
-    order, held = np.random.RandomState(seed).permutation(len(rows)), math.ceil(share * len(rows))
-    return rows[order[held:]], rows[order[:held]]
-
-
 def _by_class(rows: np.ndarray, y: np.ndarray, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    from sklearn.model_selection import train_test_split
-
     alone = np.bincount(y[rows])[y[rows]] == 1  # a class's only row stays in training
     pool = rows[~alone]
     held = math.ceil(share * len(pool))
     if min(held, len(pool) - held) < max(1, len(np.unique(y[pool]))):  # too few rows to have every class
-        kept, out = _shuffled(pool, share, seed)
+        kept, out = strata.shuffled(pool, share, seed)
     else:
-        kept, out = train_test_split(pool, test_size=share, random_state=seed, stratify=y[pool])
+        kept, out = strata.stratified(pool, y[pool], share, seed)
     return np.concatenate([kept, rows[alone]]), out
 
 
 def _folds(
     rows: np.ndarray, encoded: Encoded, units: np.ndarray | None, settings: Split, stratified: bool
 ) -> list[dict[str, np.ndarray]]:
-    from sklearn import model_selection
-
     y, count = encoded.y[rows], settings.folds
-    distinct, unit = np.unique(rows if units is None else units[rows], return_inverse=True)
-    try:
-        if units is None:
-            kind = model_selection.StratifiedKFold if stratified else model_selection.KFold
-            pairs = list(kind(count, shuffle=True, random_state=settings.seed).split(rows, y))
-        else:
-            by_time = model_selection.TimeSeriesSplit(count)
-            by_group = model_selection.KFold(count, shuffle=True, random_state=settings.seed)
-            picked = (by_group if settings.time is None else by_time).split(distinct)
-            pairs = [(np.isin(unit, kept), np.isin(unit, held)) for kept, held in picked]
-    except ValueError:
-        raise InputError(f"There are too few rows, groups or dates for split.folds={count}.") from None
-    return [{"train": rows[kept], "validation": rows[held]} for kept, held in pairs]
+    distinct, unit = (rows, np.arange(len(rows))) if units is None else np.unique(units[rows], return_inverse=True)
+    by_class, by_time = stratified and units is None, settings.time is not None
+    if count + by_time > (np.bincount(y).max() if by_class else len(distinct)):
+        raise InputError(f"There are too few rows, groups or dates for split.folds={count}.")
+    if by_time:  # each fold is trained on all that comes before it
+        fold = count - 1 - (len(distinct) - 1 - unit) // (len(distinct) // (count + 1))
+    elif by_class:
+        fold = strata.stratified_folds(count, y, settings.seed)
+    else:
+        fold = strata.folds(count, len(distinct), settings.seed)[unit]
+    return [{"train": rows[fold < k if by_time else fold != k], "validation": rows[fold == k]} for k in range(count)]
 
 
 def _check(encoded: Encoded, train: np.ndarray, remedy: str) -> None:

@@ -7,13 +7,14 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 import psutil
+import pyarrow as pa
 
 from gradsweep.fingerprint import computing_code
 from gradsweep.ranking import grouped, varied
 from gradsweep.records import Job
 from gradsweep.settings import DEFAULTS, READING, Data, Settings, chosen_optimizer, flatten, short, text
 from gradsweep.stages.encode import encode
-from gradsweep.stages.load import Table, load
+from gradsweep.stages.load import SPELLING, Table, load
 from gradsweep.stages.scale import Prepared, scale
 from gradsweep.stages.split import split
 from gradsweep.training.batches import Group
@@ -27,7 +28,8 @@ _DEFAULTS = flatten(DEFAULTS)
 
 def plan(runs: Sequence[Settings], project: Project, table: Table | None = None) -> list[Group]:
     """Prepare and check everything, so that no mistake is found after training has begun."""
-    read = functools.lru_cache(1)(lambda data: table or load(project.table(data.path), data))
+    is_read_again = len({(run.data, run.model) for run in runs}) > 1
+    read = functools.lru_cache(int(is_read_again))(lambda data: table or load(project.table(data.path), data, False))
     typed = functools.lru_cache(1)(lambda data, model: encode(read(_reading(data)), data, model))
 
     def prepare(run: Settings) -> Prepared:
@@ -36,6 +38,7 @@ def plan(runs: Sequence[Settings], project: Project, table: Table | None = None)
 
             return prepare_shards(project.table(run.data.path), run)
         encoded = typed(run.data, run.model)
+        pa.default_memory_pool().release_unused()  # Arrow would keep what the cells took
         return scale(encoded, split(encoded, run.split), run.encode, run.scale, run.train.intercept)
 
     if table is None:
@@ -81,7 +84,7 @@ def job(prepared: Prepared, settings: Settings, with_numbers: Settings, named_ke
 
 
 def _reading(data: Data) -> Data:
-    return Data(**{key: getattr(data, key) for key in READING})
+    return Data(**{key: getattr(data, key) for key in READING + SPELLING})
 
 
 def _same(prepared: Prepared) -> Prepared:

@@ -32,6 +32,11 @@ class ColumnTypes:
         self.proven = {
             mark for name, marks in self.marks.items() if name not in self.lists for mark in marks if len(marks) == 1
         }
+        if form.kind == "text" and any(
+            (values.iloc[:: max(1, len(values) // SAMPLE)] % 1).any()
+            for _, values in table.select_dtypes("number").items()
+        ):
+            self.proven.add("point")  # in columns that were read as plain numbers
 
     def column(self, name: str) -> Column:
         if name in self.lists and self.proven == {"point"} and self.data.decimal != "comma":

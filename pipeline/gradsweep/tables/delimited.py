@@ -32,21 +32,28 @@ def without_lines(text: str, numbers: tuple[int, ...]) -> str:
 
 def blocks(text: str, dialect: Dialect, layout: Layout) -> Iterator[pd.DataFrame]:
     """At least one block. Each ends at the end of a line, outside quotes."""
-    line, start = layout.first_line, _after_lines(text, 0, layout.first_line - 1)
-    if start == len(text):
+    line, pieces = layout.first_line, [*_pieces(text, _after_lines(text, 0, layout.first_line - 1), dialect)][::-1]
+    del text  # and each piece goes once it has been read
+    if not pieces:
         yield from_rows([], layout.names)
+    while pieces:
+        block = pieces.pop()
+        count = block.count("\n") + (not block.endswith("\n"))
+        yield _parse(block, np.arange(line, line + count), dialect, layout.names)
+        line += count
+
+
+def _pieces(text: str, start: int, dialect: Dialect) -> Iterator[str]:
     while start < len(text):
         end = _after_lines(text, min(start + BLOCK_SIZE, len(text)), 1)
-        quotes = text.count(dialect.quote, start, end)
+        quotes = text.count(dialect.quote, start, end) if text.find(dialect.quote, start, end) >= 0 else 0
         for _ in range(QUOTED_LINES):
             if quotes % 2 == 0 or end == len(text):
                 break
             further = _after_lines(text, end, 1)
             quotes, end = quotes + text.count(dialect.quote, end, further), further
-        block = text[start:end]
-        count = block.count("\n") + (not block.endswith("\n"))
-        yield _parse(block, np.arange(line, line + count), dialect, layout.names)
-        line, start = line + count, end
+        yield text[start:end]
+        start = end
 
 
 def _parse(block: str, lines: np.ndarray, dialect: Dialect, names: list[str]) -> pd.DataFrame:

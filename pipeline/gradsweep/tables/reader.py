@@ -43,6 +43,7 @@ class Reader:
         self.form = Form()
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
+        self.notes = []
         try:
             yield from self._blocks()
         except InputError as error:
@@ -59,8 +60,14 @@ class Reader:
             self.form = Form("parquet")
             return (block.drop(skipped, errors="ignore") if skipped else block for block in parquet.blocks(self.path))
         content = containers.unpacked(self.path)
-        is_workbook = content.startswith((containers.ZIP, containers.OLD_EXCEL))
-        return without_blank_rows(self._workbook(content) if is_workbook else self._text(content), bool(self.known))
+        if content.startswith((containers.ZIP, containers.OLD_EXCEL)):
+            return without_blank_rows(self._workbook(content), bool(self.known))
+        text, encoding = containers.decoded(content, self.data.encoding, self.usual.encoding)
+        del content  # so that a large file is never held more than twice
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+            text = text.replace("\r", "\n")
+        return without_blank_rows(self._text(text, encoding), bool(self.known))
 
     def _workbook(self, content: bytes) -> Iterator[pd.DataFrame]:
         from gradsweep.tables.workbook import read_sheet
@@ -72,13 +79,11 @@ class Reader:
         layout = self._layout(rows[: self._sample_size()])
         return iter([from_rows((row for row in rows if row[0] >= layout.first_line), layout.names)])
 
-    def _text(self, content: bytes) -> Iterator[pd.DataFrame]:
-        text, encoding = containers.decoded(content, self.data.encoding, self.usual.encoding)
+    def _text(self, text: str, encoding: str) -> Iterator[pd.DataFrame]:
         if self.data.encoding == "auto" and encoding in containers.LEGACY:
             word = next((word for word in text[: 2**20].replace(",", " ").split() if not word.isascii()), "")
             example = f", which gives {word[:30]!r}" if word else ""
             self.notes.append(f"Read the text as {encoding}{example}. If that looks wrong, set data.encoding.")
-        text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
         if is_json(text):
             self.form = Form("json", encoding)
             return iter([read_json(text, self.data.skip_lines)])

@@ -22,12 +22,11 @@ class Levels(NamedTuple):
 
 def levels(raw: pd.Series, missing: Sequence[str], verbatim: bool | None, is_target: bool) -> Levels:
     """Spellings that differ in letter case or the like are merged, unless `verbatim`. None leaves that to the cells."""
-    keys = cells.categories(raw, missing, bool(verbatim))
     codes, spellings = pd.factorize(raw, use_na_sentinel=False)
-    key_of = np.empty(len(spellings), int)
-    key_of[codes] = keys.codes
+    of_spellings = cells.categories(pd.Series(spellings), missing, bool(verbatim))
+    keys = of_spellings.take(codes)
     counts: dict[str, dict[str, int]] = defaultdict(dict)
-    found = zip(keys.categories[key_of].tolist(), spellings.tolist(), np.bincount(codes).tolist(), strict=True)
+    found = zip(of_spellings.tolist(), spellings.tolist(), np.bincount(codes).tolist(), strict=True)
     for key, spelling, count in found:
         text = " ".join(str(spelling).split())
         counts[key][text] = counts[key].get(text, 0) + count

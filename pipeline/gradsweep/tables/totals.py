@@ -19,9 +19,9 @@ def check_labels(table: pd.DataFrame) -> None:
             if LABEL.fullmatch(cells.fold(cell)) and (text[name] == cell).sum() == 1:
                 _refuse(line, f"column {name!r} says {cell.strip()!r}")
     for name, column in text.iloc[:, :2].items():
-        found = column.astype("str").str.fullmatch(r"\s*(sub-? ?total|小[計计]):?\s*", case=False, na=False)
+        found = cells.matches(column.astype("str").fillna(""), r"(?i)^[\s\pZ]*(sub-? ?total|小[計计]):?[\s\pZ]*$")
         if found.any():
-            _refuse(found.idxmax(), f"column {name!r} says {column[found.idxmax()].strip()!r}")
+            _refuse(column.index[found.argmax()], f"column {name!r} says {column.iloc[found.argmax()].strip()!r}")
 
 
 def check_sums(numbers: dict[str, np.ndarray], lines: pd.Index) -> None:

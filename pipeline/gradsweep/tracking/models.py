@@ -1,19 +1,15 @@
 """MLflow's pyfunc model of a run, and its place in the registry."""
 
-import hashlib
-import importlib.metadata
 import json
 import re
-import shutil
-import tempfile
-from pathlib import Path
 
-from gradsweep import portable
 from gradsweep.errors import InputError
 from gradsweep.portable.model import Model
 from gradsweep.records import MODEL, Run
 from gradsweep.tracking.client import Store
+from gradsweep.tracking.pyfunc import pyfunc_files
 
+READABLE_WEIGHTS = 20_000  # beyond this nobody reads the files, and indenting them is slow
 MODEL_FILES = ("model/MLmodel", "model/data/model.json", "model/code", "weights.json", "preparation.json")
 
 
@@ -24,28 +20,8 @@ def save_model(store: Store, run: Run, model: Model) -> None:
 
 
 def _model_files(model: Model) -> dict[str, bytes]:
-    """The artifacts of a model that loads without gradsweep, and its weights in the table's units."""
-    import mlflow.pyfunc
-
-    sources = sorted(Path(portable.__file__).parent.glob("*.py"))
-    # Models of different releases can share a process, since each one's code has its own name.
-    package = "gradsweep_model_" + hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:8]
-    with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        (scratch / package).mkdir()
-        for path in sources:
-            shutil.copyfile(path, scratch / package / path.name)
-        (scratch / "model.json").write_bytes(model.to_json().encode())
-        # It has no signature: MLflow would refuse blanks in integer columns and absent, unused columns.
-        mlflow.pyfunc.save_model(
-            scratch / "model",
-            loader_module=package,
-            data_path=str(scratch / "model.json"),
-            code_paths=[str(scratch / package)],
-            pip_requirements=[f"{name}=={importlib.metadata.version(name)}" for name in ("numpy", "pandas", "pyarrow")],
-        )
-        saved = (path for path in (scratch / "model").rglob("*") if path.is_file())
-        files = {path.relative_to(scratch).as_posix(): path.read_bytes() for path in saved}
+    """The pyfunc model, and its weights in the table's units."""
+    files = {f"model/{name}": content for name, content in pyfunc_files(model).items()}
     preparation = model.preparation
     outputs = preparation.target.classes[-len(model.weights) :] or [preparation.target.column.name]
     weights = {
@@ -56,7 +32,10 @@ def _model_files(model: Model) -> dict[str, bytes]:
         for output, row in zip(outputs, preparation.in_table_units(model.weights).tolist(), strict=True)
     }
     readable = {"weights.json": weights, "preparation.json": preparation.to_dict()}
-    return files | {name: json.dumps(value, indent=1, ensure_ascii=False).encode() for name, value in readable.items()}
+    indent = 1 if model.weights.size <= READABLE_WEIGHTS else None
+    return files | {
+        name: json.dumps(value, indent=indent, ensure_ascii=False).encode() for name, value in readable.items()
+    }
 
 
 def register(store: Store, run: Run, name: str, alias: str | None) -> str:

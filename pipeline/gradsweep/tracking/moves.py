@@ -14,13 +14,17 @@ LOCATIONS = {
 }
 
 
+def artifact_root(home: Path) -> str:
+    here = home / "mlruns"
+    is_plain = not here.drive and not set("%#?") & set(str(here))  # MLflow reads even a plain path as a URI
+    return f"{here if is_plain else here.as_uri()}/"
+
+
 def follow_move(db: sqlite3.Connection, home: Path) -> None:
     """For the experiments that gradsweep made in `home`/mlruns."""
     query = """SELECT experiment_id, artifact_location FROM experiments WHERE experiment_id IN
         (SELECT experiment_id FROM experiment_tags WHERE key = 'gradsweep.home')"""
-    here = home / "mlruns"
-    is_plain = not here.drive and not set("%#?") & set(str(here))  # MLflow reads even a plain path as a URI
-    new = f"{here if is_plain else here.as_uri()}/"
+    new = artifact_root(home)
     found = {location.removesuffix(str(experiment_id)) for experiment_id, location in db.execute(query).fetchall()}
     for old in (each for each in found if each.endswith("mlruns/") and each != new):
         for table, columns in LOCATIONS.items():

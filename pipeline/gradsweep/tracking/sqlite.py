@@ -10,26 +10,26 @@ import json
 import shlex
 import shutil
 import sqlite3
-import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from gradsweep.files import write
 from gradsweep.records import IDENTITY, Entry, Run
-from gradsweep.tracking.client import Store, local_path
-from gradsweep.tracking.moves import follow_move
+from gradsweep.tracking.blank import blank_database, sqlite_uri
+from gradsweep.tracking.client import EXPERIMENT_TAGS, Store, local_path
+from gradsweep.tracking.moves import artifact_root, follow_move
 
 TESTED_SCHEMA = "a8f7c2d654e9"
+NAME_LENGTH = 256  # of an experiment
 
 
 class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()
-        super().__init__(_uri(self.path), self.path.parent)
+        super().__init__(sqlite_uri(self.path), self.path.parent)
 
     @functools.cached_property
     def client(self) -> Any:
@@ -48,17 +48,14 @@ class SqliteStore(Store):
     def experiment(self, name: str) -> tuple[str, str]:
         self._create()
         if name not in self._experiments and self.is_familiar:
-            query = (
-                "SELECT experiment_id, artifact_location FROM experiments WHERE name = ? AND lifecycle_stage = 'active'"
-            )
+            query = "SELECT experiment_id, artifact_location, lifecycle_stage FROM experiments WHERE name = ?"
             with self._connect() as db:
-                if found := db.execute(query, (name,)).fetchone():
-                    self._experiments[name] = str(found[0]), found[1]
-            if name not in self._experiments:  # it is new, and MLflow may write its location in a form it can't read
-                super().experiment(name)
-                del self._experiments[name]
-                with self._connect() as db:
-                    follow_move(db, self.home)
+                found = db.execute(query, (name,)).fetchone()
+                if not found and 0 < len(name) <= NAME_LENGTH:
+                    _add_experiment(db, name, artifact_root(self.home))
+                    found = db.execute(query, (name,)).fetchone()
+            if found and found[2] == "active":  # MLflow's client says what is wrong with any other
+                self._experiments[name] = str(found[0]), found[1]
         return super().experiment(name)
 
     def write(self, entries: Sequence[Entry], resume: bool = True) -> None:
@@ -165,23 +162,16 @@ class SqliteStore(Store):
         if self.path.exists():
             return
         from filelock import FileLock
-        from mlflow import MlflowClient
 
         (self.home / "mlruns").mkdir(parents=True, exist_ok=True)
         with FileLock(self.home / "mlruns" / ".creating"), self.errors():
             if self.path.exists():
                 return
-            with (
-                tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
-                contextlib.chdir(self.home),
-            ):
-                MlflowClient(_uri(Path(scratch, "mlflow.db")))
-                partial = shutil.copyfile(Path(scratch, "mlflow.db"), f"{self.path}.partial")
-            Path(partial).replace(self.path)
-
-
-def _uri(path: Path) -> str:
-    return "sqlite:///" + "".join(quote(mark) if mark in "%?" else mark for mark in path.as_posix())
+            partial = Path(f"{self.path}.partial")
+            partial.write_bytes(blank_database())
+            with contextlib.closing(sqlite3.connect(partial)) as db, db:
+                db.execute("UPDATE experiments SET artifact_location = ? || experiment_id", (artifact_root(self.home),))
+            partial.replace(self.path)
 
 
 def _read(db: sqlite3.Connection, ids: str, *values: Any) -> list[Run]:
@@ -201,6 +191,17 @@ def _read(db: sqlite3.Connection, ids: str, *values: Any) -> list[Run]:
     for run_id, key, value in db.execute(f"SELECT run_uuid, key, value FROM latest_metrics {chosen[0]}", chosen[1]):
         runs[run_id].metrics[key] = value
     return list(runs.values())
+
+
+def _add_experiment(db: sqlite3.Connection, name: str, root: str) -> None:
+    """Unless another process has just done so."""
+    columns, now = "name, lifecycle_stage, creation_time, last_update_time", int(time.time() * 1000)
+    added = db.execute(f"INSERT OR IGNORE INTO experiments ({columns}) VALUES (?, 'active', ?, ?)", (name, now, now))
+    if added.rowcount:
+        own = added.lastrowid
+        db.execute("UPDATE experiments SET artifact_location = ? WHERE experiment_id = ?", (f"{root}{own}", own))
+        tags = [(key, value, own) for key, value in EXPERIMENT_TAGS.items()]
+        db.executemany("INSERT INTO experiment_tags (key, value, experiment_id) VALUES (?, ?, ?)", tags)
 
 
 def _insert(db: sqlite3.Connection, experiment_id: str, entries: list[Entry]) -> None:

@@ -1,7 +1,9 @@
 """A design whose categories stay codes:  X = [numbers, entries]·mapping − centre.
 
 A row's entries are the slots that it fills, such as one for its level of each category. The mapping says what each
-number and slot adds to each feature. So pooling, scaling and centring act on the weights, and no row is written out.
+number and slot adds to each feature, and no two slots of a row may add to the same one. So pooling, scaling and
+centring act on the weights, and no row is written out.
+
 Designs with other rows or another mapping, as the folds have, share the numbers and entries.
 """
 
@@ -67,15 +69,13 @@ class Coded(Design):
         """The features that come from the numbers."""
         return np.unique(self.mapping.columns[: self.mapping.starts[self.numbers.shape[1]]])
 
-    def unfolded(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From (runs, features): the weights (n + slots, runs) of what is stored, and what each run adds to z."""
-        return self.mapping.matrix @ weights.T, -(weights @ self.centre)
+    def unfolded(self, weights: np.ndarray) -> np.ndarray:
+        """From (runs, features) to the weights of a 1, the numbers and the slots: (1 + n + slots, runs)."""
+        return self._whole @ weights.T
 
-    def folded(self, sums: np.ndarray, totals: np.ndarray) -> np.ndarray:
-        """The transpose of that: Xᵀv for each run's v, from its sums over what is stored, and its total."""
-        found = np.multiply.outer(-totals, self.centre)
-        found += (self._back @ sums).T
-        return found
+    def folded(self, sums: np.ndarray) -> np.ndarray:
+        """The transpose of that: Xᵀv for each run's v, from its sums over those."""
+        return (self._back @ sums).T
 
     def hashes(self) -> np.ndarray:
         marks = self._halves[1] @ np.random.default_rng(0).normal(size=self.shape[1])
@@ -88,56 +88,49 @@ class Coded(Design):
         return x
 
     def product(self, weights: np.ndarray) -> np.ndarray:
-        (stored, shift), n = self.unfolded(weights.reshape(-1, self.shape[1])), self.numbers.shape[1]
-        z = np.empty((len(shift), self.shape[0]))
-        for rows, numbers, entries in self._stored(len(shift)):
-            z[:, rows] = (entries @ stored[n:] + numbers @ stored[:n] + shift).T
+        stored, n = self.unfolded(weights.reshape(-1, self.shape[1])), self.numbers.shape[1]
+        z = np.empty((stored.shape[1], self.shape[0]))
+        for rows, numbers, entries in self._stored(len(z)):
+            z[:, rows] = (entries @ stored[1 + n :] + numbers @ stored[1 : 1 + n] + stored[0]).T
         return z.reshape(*weights.shape[:-1], self.shape[0])
 
     def transposed(self, values: np.ndarray) -> np.ndarray:
         sums: Array = sum(
             np.append(values[rows] @ numbers, values[rows] @ entries) for rows, numbers, entries in self._stored()
         )
-        return self.folded(sums, values.sum())
+        return self.folded(np.append(values.sum(), sums))
 
     def squares(self, row_weights: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        of_numbers, of_slots = self._halves
-        numeric, shift = self.of_numbers, self.centre + centre
-        first = second = np.zeros(self.shape[1])
+        (of_numbers, of_slots), numeric, shift = self._halves, self.of_numbers, self.centre + centre
+        of_numbers, of_gaps = of_numbers[:, numeric], of_slots[:, numeric]
+        first = second = np.zeros(self.entries.width)
         direct = np.zeros(len(numeric))  # these are centred before they are squared, so that nothing cancels
         for rows, numbers, entries in self._stored():
-            part, weights = entries @ of_slots, row_weights[rows]
-            first, second = first + weights @ part, second + weights @ part.power(2)
-            direct += weights @ (numbers @ of_numbers[:, numeric] + part[:, numeric].toarray() - shift[numeric]) ** 2
-        found = second - 2 * shift * first + shift**2 * row_weights.sum()
+            weights, values = row_weights[rows], numbers @ of_numbers - shift[numeric]
+            values += (entries @ of_gaps).toarray() if of_gaps.nnz else 0
+            first, direct = first + weights @ entries, direct + weights @ values**2
+            second = second + weights @ entries.power(2) if len(self.entries.values) else first
+        found = second @ of_slots.power(2) - 2 * shift * (first @ of_slots) + shift**2 * row_weights.sum()
         found[numeric] = direct
         return np.maximum(found, 0)
 
     def _gram(self, row_weights: Array, y: Array = None, centre: Array = None) -> np.ndarray:
-        from scipy import sparse
-
-        n, count = self.numbers.shape[1], self.shape[0]
-        weights, y = np.ones(count) if row_weights is None else row_weights, np.zeros(count) if y is None else y
-        plain: Array = 0
-        across = among = plain
+        (of_numbers, of_slots), n, count = self._halves, self.numbers.shape[1], self.shape[0]
+        roots, y = np.ones(count) if row_weights is None else np.sqrt(row_weights), np.zeros(count) if y is None else y
+        used = np.flatnonzero(np.diff(of_slots.indptr))
+        plain: Array = 0  # (n + 2, n + 2), of the numbers, 1 and y
+        across = among = plain  # of the slots with those, and with each other
         for rows, numbers, entries in self._stored():
             block = np.column_stack([numbers, np.ones(len(numbers)), y[rows]])
-            weighted = block * weights[rows, None]
-            heavier = entries.copy()
-            heavier.data *= np.repeat(weights[rows], np.diff(entries.indptr))
-            plain, across, among = (
-                plain + block.T @ weighted,
-                across + entries.T @ weighted,
-                among + entries.T @ heavier,
-            )
-        of_numbers, of_slots = (sparse.csr_array(half) for half in self._halves)
-        across = of_slots.T @ across  # (features, n + 2)
+            block *= roots[rows, None]
+            entries = entries[:, used] if len(used) < self.entries.width else entries.copy()
+            entries.data *= np.repeat(roots[rows], np.diff(entries.indptr))
+            plain, across, among = plain + block.T @ block, across + entries.T @ block, among + entries.T @ entries
+        of_slots, shift = of_slots[used], self.centre if centre is None else self.centre + centre
+        across = of_slots.T @ across
         mixed = across[:, :n] @ of_numbers
         inner = (of_slots.T @ among @ of_slots).toarray() + mixed + mixed.T + of_numbers.T @ plain[:n, :n] @ of_numbers
-        ends, shift = (
-            across[:, n:].T + plain[n:, :n] @ of_numbers,
-            self.centre if centre is None else self.centre + centre,
-        )
+        ends = across[:, n:].T + plain[n:, :n] @ of_numbers
         inner -= np.outer(shift, ends[0])
         ends -= np.outer(plain[n:, n], shift)
         return bordered(inner - np.outer(ends[0], shift), ends, plain[n:, n:])
@@ -163,5 +156,12 @@ class Coded(Design):
         return mapping.between(0, n), mapping.between(n, n + self.entries.width)
 
     @cached_property
+    def _whole(self) -> Any:
+        """The mapping, below a row for the centre."""
+        from scipy import sparse
+
+        return sparse.vstack([sparse.csr_array(-self.centre[None]), self.mapping.matrix], format="csr")
+
+    @cached_property
     def _back(self) -> Any:
-        return self.mapping.matrix.T.tocsr()
+        return self._whole.T.tocsr()

@@ -12,14 +12,15 @@ from gradsweep.core.solvers.fastest import Fastest, ends
 from gradsweep.core.solvers.first_order import Nesterov
 
 QUICK_STEPS = 500
-QUICK_WORK = 500_000  # multiply-adds in one product, above which it is not waited for
+QUICK_SIZE = 500_000  # rows × weights, or the same for a triangle, above which it is not waited for
 
 
 class Auto(Solver):
     name = "auto"
 
     def solve(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
-        if objective.work > QUICK_WORK or objective.family.curvature_bound is None:
+        size = objective.work if objective.is_reduced else objective.rows.count * objective.parameters
+        if size > QUICK_SIZE or objective.family.curvature_bound is None:
             return Fastest().solve(objective, batch, progress)
         # The second half goes on along the same trajectories, to the optimum that Nesterov is judged against.
         both = batch.twice(tolerance=np.full(batch.runs, stopping.finest(objective)))

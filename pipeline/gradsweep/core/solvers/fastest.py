@@ -1,5 +1,7 @@
 """The quickest way to the optimum, which is also how every run's outcome is judged."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from gradsweep.core import stopping
@@ -18,7 +20,7 @@ NEWTON_STEPS = 200  # more are needed only where the cost falls for ever, as wit
 
 
 class Fastest(SecondOrder):
-    """The exact solution where that is quick. Otherwise L-BFGS, and Newton's method from where that is slow."""
+    """The exact solution where that is quick. Otherwise L-BFGS, then with a better Hessian, then Newton's method."""
 
     name = "fastest"
     faster = ""
@@ -28,19 +30,49 @@ class Fastest(SecondOrder):
         return either(is_exact, Exact().solve, super().solve)(objective, batch, progress)
 
     def descend(self, objective: Objective, batch: Batch, progress: Progress) -> list[Trace]:
+        """Each way is given about as many steps as it would cost to set up the next."""
         if Newton().refusal(objective.family, objective.rows.features, 0):
             return Lbfgs().descend(objective, batch, progress)
-        patience = 100 + objective.parameters // 5  # steps that cost about as much as Newton's method would
-        budget = np.where(batch.tolerance > 0, np.minimum(batch.budget, patience), batch.budget)
-        traces = Lbfgs().descend(objective, batch._replace(budget=budget), progress)
-        slow = np.flatnonzero([trace.outcome == Outcome.STOPPED for trace in traces] & (budget < batch.budget))
-        if slow.size:
-            starts = np.array([traces[run].path[-1] for run in slow])
-            rest = batch.take(slow)._replace(start=starts, budget=np.minimum(batch.budget - budget, NEWTON_STEPS)[slow])
-            for run, later in zip(slow, Newton().descend(objective, rest, progress), strict=True):
-                is_endless = len(later.costs) > NEWTON_STEPS
-                traces[run] = traces[run].then(later)._replace(optimizer="lbfgs+newton", is_judged=is_endless)
+        quick, patience = 12 + objective.parameters // 20, 100 + objective.parameters // 5
+        can_sharpen = objective.is_narrow and objective.family.has_likelihood and not objective.is_reduced
+        can_sharpen &= objective.outputs == 1
+        first = np.where(
+            batch.tolerance > 0, np.minimum(batch.budget, quick if can_sharpen else patience), batch.budget
+        )
+        traces = Lbfgs().descend(objective, batch._replace(budget=first), progress)
+        if can_sharpen:
+            _go_on(
+                traces,
+                batch,
+                patience - quick,
+                lambda rest: Lbfgs().descend(_sharpened(objective, quick), rest, progress),
+            )
+        _go_on(
+            traces, batch, NEWTON_STEPS, lambda rest: list(map(_judged, Newton().descend(objective, rest, progress)))
+        )
         return traces
+
+
+def _go_on(traces: list[Trace], batch: Batch, most: int, descend: Callable[[Batch], list[Trace]]) -> None:
+    """Lengthen the traces of the runs that stopped with steps to spare."""
+    left = batch.budget - [trace.steps[-1] for trace in traces]
+    slow = np.flatnonzero([trace.outcome == Outcome.STOPPED for trace in traces] & (left > 0))
+    if slow.size:
+        starts = np.array([traces[run].path[-1] for run in slow])
+        rest = batch.take(slow)._replace(start=starts, budget=np.minimum(left, most)[slow])
+        for run, later in zip(slow, descend(rest), strict=True):
+            traces[run] = traces[run].then(later)
+
+
+def _judged(by_newton: Trace) -> Trace:
+    return by_newton._replace(optimizer="lbfgs+newton", is_judged=len(by_newton.costs) > NEWTON_STEPS)
+
+
+def _sharpened(objective: Objective, steps: int) -> Objective:
+    """With the Hessian near the optimum as its typical one. All runs share that of one faint penalty."""
+    one, start = np.ones(1, int), objective.baseline_weights[None]
+    search = Batch(start, np.nan * one, 0.0 * one, one / objective.rows.total_weight, steps * one, 1e-6 * one)
+    return objective.near(Lbfgs().descend(objective, search, unwatched)[0].path[-1])
 
 
 def optimum(objective: Objective, l1: np.ndarray, l2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

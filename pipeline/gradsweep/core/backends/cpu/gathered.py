@@ -27,7 +27,7 @@ class Gathered:
             *(np.ascontiguousarray(each, float) for each in columns),
         ]
         entries = design.entries
-        self.stored = design.numbers, entries.starts.view(np.uint64), entries.columns.view(np.uint32), entries.values
+        self.entries = entries.starts.view(np.uint64), entries.columns.view(np.uint32), entries.values
 
     def __call__(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         blocks = math.ceil(len(weights) / max(1, BLOCK // self.outputs))
@@ -40,20 +40,18 @@ class Gathered:
         design, kernel = self.design, kernel_for(coded_kernel.pass_over, family)
         rows, features = design.shape
         flat = weights.reshape(-1, features + self.intercept)
-        stored, intercepts = design.unfolded(flat[:, :features])
-        intercepts += flat[:, features:].sum(axis=1)
+        stored = design.unfolded(flat[:, :features])
+        stored[0] += flat[:, features:].sum(axis=1)
         # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
-        size = int(min(max(64, TILE_LOGITS // len(flat)), 1000 // math.log2(max(2, self.outputs)))) // 32 * 32
+        size = int(min(max(32, TILE_LOGITS // len(flat)), 1000 // math.log2(max(2, self.outputs)))) // 32 * 32
 
-        def of_rows(part: slice) -> list[np.ndarray]:
-            sums = [np.zeros(len(weights)), np.zeros(stored.shape), np.zeros(len(flat))]
-            kernel(
-                *self.stored, *(each[part] for each in self.by_row), family.parameters, stored, intercepts, size, *sums
-            )
+        def of_rows(part: slice) -> tuple[np.ndarray, np.ndarray]:
+            sums, by_row = (np.zeros(len(weights)), np.zeros(stored.shape)), (each[part] for each in self.by_row)
+            kernel(design.numbers, self.entries, *by_row, family.parameters, stored, size, *sums)
             return sums
 
-        cost, gradient, slope_sums = threads.summed(rows, ENTRY_WORK * design.cells * len(flat), of_rows)
-        found = np.empty(flat.shape)
-        np.divide(design.folded(gradient, slope_sums), self.total_weight, out=found[:, :features])
-        found[:, features:] = slope_sums[:, None] / self.total_weight
-        return cost / self.total_weight, found.reshape(weights.shape)
+        cost, sums = threads.summed(rows, ENTRY_WORK * (rows + design.cells) * len(flat), of_rows)
+        gradient = np.empty(flat.shape)
+        np.divide(design.folded(sums), self.total_weight, out=gradient[:, :features])
+        gradient[:, features:] = sums[0, :, None] / self.total_weight
+        return cost / self.total_weight, gradient.reshape(weights.shape)

@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-from gradsweep.core.backends.cpu.compiling import FLAGS, compiled, inlined
+from gradsweep.core.backends.cpu.compiling import FLAGS, compiled, inlined, part
 from gradsweep.core.elementary import decay, log
 from gradsweep.core.families.base import Family
 
-to_slopes: Any = None  # a pass imports this name, and `kernel_for` puts a family's own in its place
+# A pass imports these names, and `kernel_for` puts a family's own in their place.
+to_slopes: Any = None
+across_runs: Any = None
 
 
 def kernel_for(pass_over: Callable[..., None], family: Family) -> Callable[..., None]:
@@ -36,11 +38,11 @@ def _log_sum(totals: np.ndarray, shares: np.ndarray, is_even: bool) -> float:
     return total
 
 
-def _scalar_slopes(formula: Callable[..., tuple], takes_offsets: bool) -> Callable[..., tuple]:
+def _of_formula(formula: Callable[..., tuple], takes_offsets: bool) -> dict[str, Any]:
     formula = njit(forceinline=True, **FLAGS)(formula)
 
     @inlined
-    def of_formula(z, k, outputs, y, shares, shifts, parameters, top, totals, is_even):  # type: ignore[no-untyped-def]
+    def to_slopes(z, k, outputs, y, shares, shifts, parameters, top, totals, is_even):  # type: ignore[no-untyped-def]
         """Overwrite one run's logits z[k] with slopes, and give its loss. `is_even` if every share is 1 or 0."""
         loss, has_totals = z.dtype.type(0), False
         for i in range(len(y)):
@@ -51,7 +53,24 @@ def _scalar_slopes(formula: Callable[..., tuple], takes_offsets: bool) -> Callab
                 totals[i], has_totals = terms[-1], True
         return loss + (_log_sum(totals, shares, is_even) if has_totals else 0.0)
 
-    return of_formula
+    @inlined
+    def across_runs(z, y, shares, shifts, parameters, products, is_even, cost):  # type: ignore[no-untyped-def]
+        """The same for every run of z (rows, runs), with each one's loss added to its cost."""
+        products[:] = 1
+        for i in range(len(y)):
+            truth, share, shift = y[i], shares[i], shifts[i] if takes_offsets else 0.0
+            for k in range(len(cost)):
+                terms = _applied(formula, z[i, k] + shift, truth, parameters)
+                z[i, k], loss = share * terms[1], terms[0]
+                if len(terms) > 3 and is_even:
+                    products[k] *= terms[-1]
+                elif len(terms) > 3:
+                    loss += log(terms[-1])
+                cost[k] += share * loss
+        for k in range(len(cost)):
+            cost[k] += log(products[k])
+
+    return {"to_slopes": to_slopes, "across_runs": across_runs}
 
 
 @njit(forceinline=True, **FLAGS)
@@ -62,7 +81,7 @@ def _applied(formula: Callable[..., tuple], z: float, y: float, parameters: tupl
 
 @inlined
 def _softmax_slopes(logits, k, outputs, y, shares, shifts, parameters, top, totals, is_even):  # type: ignore[no-untyped-def]
-    """As `of_formula`, for one run's logits (classes, rows)."""
+    """As `to_slopes`, for one run's logits (classes, rows)."""
     z, rows, real = logits[k : k + outputs], len(y), logits.dtype.type
     for i in range(rows):
         top[i], totals[i] = z[0, i], 0
@@ -84,10 +103,15 @@ def _softmax_slopes(logits, k, outputs, y, shares, shifts, parameters, top, tota
     return loss + _log_sum(totals, shares, is_even)
 
 
+@part
+def _never(*arguments: Any) -> None:
+    """Softmax has several outputs, so its loss is never taken across the runs."""
+
+
 @functools.cache
 def _kernel(pass_over: Any, formula: Callable[..., tuple] | None, takes_offsets: bool) -> Callable[..., None]:
     """Numba caches no closure, so this is a copy of the function with other globals."""
-    slopes = _softmax_slopes if formula is None else _scalar_slopes(formula, takes_offsets)
-    copy = types.FunctionType(pass_over.__code__, pass_over.__globals__ | {"to_slopes": slopes})
+    own = _of_formula(formula, takes_offsets) if formula else {"to_slopes": _softmax_slopes, "across_runs": _never}
+    copy = types.FunctionType(pass_over.__code__, pass_over.__globals__ | own)
     code = formula and (formula.__code__.co_code, formula.__code__.co_consts, formula.__code__.co_names)
     return compiled(copy, uses=[sys.modules[__name__]], variant=(code, takes_offsets))
