@@ -95,6 +95,19 @@ def test_every_family_on_shards_equals_the_local_engines_with_weights_an_exposur
         assert_same(found, sweep(tmp_path / f"local{i}", *common, *grid))
 
 
+def test_shards_keep_the_levels_that_their_sample_misses(cluster, tmp_path):
+    rows = np.arange(80_000)  # with 200 more columns, the sample is an eighth of them
+    padding = pd.DataFrame(np.zeros((len(rows), 200), np.int8)).add_prefix("unused")
+    table = padding.assign(shop=[f"S{each}" for each in rows % 8000], x=np.cos(rows), y=np.sin(rows % 8000) + rows % 3)
+    (tmp_path / "table").mkdir()
+    for i in range(2):
+        table.iloc[40_000 * i : 40_000 * (i + 1)].to_parquet(tmp_path / f"table/{i}.parquet", index=False)
+    grid = f"data.path='{tmp_path / 'table'}'", "split=all_rows", "train.l2=0.01,0.1"
+    found = sweep(tmp_path / "ray", *grid, "engine=ray", env=cluster[0])
+    assert_same(found, sweep(tmp_path / "local", *grid))
+    assert b'"shop=S7999"' in next((tmp_path / "ray").rglob("weights.json")).read_bytes()
+
+
 def test_a_partitioned_folder_has_the_local_engines_rows_and_columns(cluster, tmp_path):
     write_shards(tmp_path / "flat")
     pd.read_parquet(tmp_path / "flat").to_parquet(tmp_path / "table", partition_cols=["kind"])

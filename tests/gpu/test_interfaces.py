@@ -4,6 +4,7 @@ import sys
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 pytest.importorskip("pandas")
 pytest.importorskip("sklearn")
@@ -14,6 +15,8 @@ from sklearn.model_selection import KFold, cross_val_score
 from gradsweep import GradientDescentClassifier, GradientDescentRegressor, grid_sweep
 from gradsweep.core import choice
 from gradsweep.core.device import to_host
+from gradsweep.errors import InputError
+from gradsweep.features import datasets
 from gradsweep.scoring import auc, sums
 from gradsweep.training import batches
 from problems import problem, rows_for
@@ -69,6 +72,17 @@ def test_weights_offsets_and_each_familys_metrics_are_the_cpus(model, monkeypatc
     grid |= {"optimizer": "gd", "iterations": 5, "l1": "5%"}
     expected, found = (numbers(grid_sweep(table, "y", grid, device=each)) for each in ("cpu", "gpu"))
     np.testing.assert_allclose(found, expected, rtol=1e-8)
+
+
+def test_codes_are_written_out_for_the_gpu_up_to_a_limit(monkeypatch):
+    monkeypatch.setattr(datasets, "SMALL", 0)
+    x, y = problem(2, rows=120)
+    table = pd.DataFrame(x).assign(kind=list("abc") * 40, y=y)
+    grid = {"l2": [0.01, 1], "optimizer": "gd", "iterations": 5, "split.folds": 2}
+    expected, found = (numbers(grid_sweep(table, "y", grid, device=each)) for each in ("cpu", "gpu"))
+    np.testing.assert_allclose(found, expected, rtol=1e-8)
+    with pytest.raises(InputError, match="up to 5,000 features"):
+        GradientDescentClassifier(device="gpu").fit(sparse.eye_array(120, 5001), y)
 
 
 def test_the_rows_are_sent_once_for_all_batches_and_no_logits_come_back(emulation, monkeypatch):

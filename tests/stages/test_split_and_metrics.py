@@ -35,7 +35,7 @@ def test_the_rows_are_those_of_train_test_split(classes, rows, seed):
     rest, test = train_test_split(table, test_size=0.3, random_state=seed, stratify=table.y if classes else None)
     train, validation = train_test_split(rest, test_size=0.1, random_state=seed, stratify=rest.y if classes else None)
     for part, expected in {"train": train, "validation": validation, "test": test}.items():
-        assert list(rows_of(run, part)) == list(expected.index)
+        assert list(rows_of(run, part)) == (sorted if part == "train" else list)(expected.index)
 
 
 def test_a_class_with_one_row_stays_in_training():

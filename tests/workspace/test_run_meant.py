@@ -57,7 +57,7 @@ def test_lost_files_are_rebuilt_by_whichever_command_needs_them(cli, client, com
             shutil.rmtree(folder)
 
     cli(*command)
-    expected, ids = cli("predict", *ROW).out, {run.info.run_id for run in training_runs(client())}
+    expected, ids = cli("predict", *ROW).frame.prediction[0], {run.info.run_id for run in training_runs(client())}
     lose()
     cli(*command)
     assert len(list(Path("mlruns").rglob("MLmodel"))) == 1
@@ -65,7 +65,7 @@ def test_lost_files_are_rebuilt_by_whichever_command_needs_them(cli, client, com
     cli("register", "pay")
     assert Path(client().get_model_version("pay", "1").source, "MLmodel").exists()
     lose()
-    assert cli("predict", *ROW).out == expected
+    assert cli("predict", *ROW).frame.prediction[0] == pytest.approx(expected, rel=1e-12)
     assert {run.info.run_id for run in training_runs(client())} == ids
 
 

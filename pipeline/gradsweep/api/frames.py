@@ -41,7 +41,9 @@ def learn(frame: pd.DataFrame, weights: np.ndarray | None, min_count: int) -> tu
     kept = {name: levels.kept_count(each, Encode(min_count=min_count)) for name, each in counts.items()}
     check_levels(kept)
     columns = [
-        _with_levels(c, counts[c.name], kept[c.name]) if c.name in counts else _with_fill(c, typed[c.name], weights)
+        _with_levels(c, counts[c.name].rows, kept[c.name])
+        if c.name in counts
+        else _with_fill(c, typed[c.name], weights)
         for c in bare
     ]
     size = sum(column.size for column in columns)

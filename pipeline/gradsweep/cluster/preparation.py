@@ -1,7 +1,7 @@
 """Many rows: the preparation of a table that the driver never holds.
 
-Types, levels and medians come from a seeded sample, to which every column's extremes and levels are added.
-The scaling comes from all the training rows.
+Types and medians come from a seeded sample, to which every column's extremes and levels are added.
+The levels' counts and the scaling come from all the training rows.
 """
 
 import functools
@@ -9,6 +9,7 @@ import itertools
 import operator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,19 +21,23 @@ from gradsweep.cluster.shards import Shards
 from gradsweep.core.design.dataset import Dataset, Rows
 from gradsweep.errors import InputError
 from gradsweep.features.datasets import dataset
+from gradsweep.features.levels import Counts, counted
 from gradsweep.features.plain import learn
 from gradsweep.features.scaling import Moments, with_scaling
 from gradsweep.portable.cells import UnreadableCell
+from gradsweep.portable.column import Kind
 from gradsweep.portable.preparation import Form, Preparation
 from gradsweep.settings import Settings
 from gradsweep.stages.encode import encode
 from gradsweep.stages.load import Table, digest, file_digest
 from gradsweep.stages.scale import Prepared, rows_digest
+from gradsweep.tables import spellings
 from gradsweep.tables.column_types import explain
-from gradsweep.tables.encoded import Chosen
+from gradsweep.tables.encoded import Chosen, Encoded
 from gradsweep.tables.row_sizes import counting_rows
 
 SAMPLE_CELLS = 2**21
+ALL_DIFFERENT = 0.99  # of a column's sampled cells
 LEVELS = 300  # a column with more distinct values adds only its extremes to the sample
 
 
@@ -54,7 +59,8 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
         replace(run.data, check_totals=False),
         run.model,
     )
-    plain = learn(encoded, Chosen.all(encoded.typed), encoded.y, run.encode, None)
+    encoded, counts = _with_all_levels(encoded, raw, run)
+    plain = learn(encoded, Chosen.all(encoded.typed), encoded.y, run.encode, None, counts)
     shared = ray.put(plain.preparation)
     moments = filter(None, gather([submit(_moments, block, shared, run) for block in raw]))
     seen = functools.reduce(Moments.merge, moments)
@@ -65,8 +71,8 @@ def prepare_shards(folder: Path, run: Settings) -> Prepared:
     for position, name in enumerate(blocks.PARTS):
         if (drawn_part := _part(sample, preparation, run, position)).count:
             made = [submit(_block_part, block, shared, run, position) for block in raw]
-            counts = list(gather([submit(operator.attrgetter("count"), part) for part in made]))
-            parts[name] = Shards(list(itertools.compress(made, counts)), drawn_part, sum(counts))
+            sizes = list(gather([submit(operator.attrgetter("count"), part) for part in made]))
+            parts[name] = Shards(list(itertools.compress(made, sizes)), drawn_part, sum(sizes))
     notes = ["Rows were split by a seeded hash of their numbers. The plots and examples show a sample of them."]
     if unused := rows - sum(part.count for part in parts.values()):
         notes.append(f"Left out {unused:,} rows that were skipped, or have no target, weight or exposure.")
@@ -90,6 +96,37 @@ def _notable(frame: pd.DataFrame) -> pd.DataFrame:
         if known.iloc[: 10 * LEVELS].nunique() <= LEVELS:
             lines |= set(known.drop_duplicates().index[:LEVELS])
     return frame.loc[sorted(lines)]
+
+
+def _with_all_levels(encoded: Encoded, raw: list[Any], run: Settings) -> tuple[Encoded, dict[str, Counts]]:
+    """A category whose sampled cells hardly repeat is left to the sample: it may have a level for each row."""
+    columns = [
+        replace(column, levels={})
+        for column in encoded.columns
+        if column.kind == Kind.CATEGORY and column.name not in encoded.dropped
+        if len(column.levels) <= max(LEVELS, ALL_DIFFERENT * len(encoded.y))
+    ]
+    bare = Preparation(encoded.target, columns, encoded.header, encoded.missing, [], [])
+    counts: dict[str, Counts] = {}
+    labels = {column.name: column.levels for column in encoded.columns}
+    for found in gather([submit(_levels, block, bare, run) for block in raw if columns]):
+        for name, (seen, spelt) in found.items():
+            counts[name], labels[name] = counts[name].merge(seen) if name in counts else seen, spelt | labels[name]
+    return replace(encoded, columns=[replace(each, levels=labels[each.name]) for each in encoded.columns]), counts
+
+
+def _levels(block: pa.Table, bare: Preparation, run: Settings) -> dict[str, tuple[Counts, dict[str, str]]]:
+    """Each category's counts and labels in the training rows."""
+    frame = blocks.cells(block, run.data.skip_lines)
+    typed, _ = _typed(frame, bare, run, 0)
+    return {
+        column.name: (
+            counted(typed[column.name], bare.target.row_weights(typed)),
+            spellings.levels(frame[column.name], bare.missing, column.verbatim, False).labels,
+        )
+        for column in bare.columns
+        if len(typed)
+    }
 
 
 def _typed(frame: pd.DataFrame, preparation: Preparation, run: Settings, position: int) -> tuple[Chosen, np.ndarray]:

@@ -1,6 +1,7 @@
 """Which of a category's levels get a weight, and what stands for the others."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,18 +14,28 @@ FEW_LEVELS = 30  # a category with no more than this keeps its rare levels
 PRODUCT_LEVELS = 100  # that a category keeps where `encode.degree` multiplies them
 
 
-def counted(values: pd.Series, weights: np.ndarray | None) -> pd.Series:
-    """The rows of each level that has any, commonest first. Weights that average below 1 are scaled up to that."""
+class Counts(NamedTuple):
+    rows: pd.Series  # of each level that has any, commonest first
+    lines: int  # that they take in the table, whatever their weights
+
+    def merge(self, other: "Counts") -> "Counts":
+        rows = self.rows.add(other.rows, fill_value=0).sort_index().sort_values(ascending=False, kind="stable")
+        return Counts(rows, self.lines + other.lines)
+
+
+def counted(values: pd.Series, weights: np.ndarray | None) -> Counts:
+    """Weights that average below 1 are scaled up to that."""
     each = None if weights is None else weights / min(1.0, weights.mean())
     keys = values.cat.categories
     counts = pd.Series(np.bincount(values.cat.codes, each, len(keys)).round(9), keys).sort_values(
         ascending=False, kind="stable"
     )
-    return counts[counts > 0]
+    return Counts(counts[counts > 0], len(values))
 
 
-def kept_count(counts: pd.Series, options: Encode) -> int:
+def kept_count(found: Counts, options: Encode) -> int:
     """How many of its commonest levels a category keeps."""
+    counts = found.rows
     is_scattered = len(counts) > FEW_LEVELS or len(counts) > max(5, counts.sum() / 2)
     filled = int((counts >= (options.min_count if is_scattered else 1)).sum())
     if not isinstance(options.max_levels, str):
@@ -32,12 +43,12 @@ def kept_count(counts: pd.Series, options: Encode) -> int:
     return filled if options.degree == 1 else min(filled, PRODUCT_LEVELS)
 
 
-def learn(column: Column, counts: pd.Series, keep: int, lines: int) -> tuple[Column | None, Treatment]:
+def learn(column: Column, found: Counts, keep: int) -> tuple[Column | None, Treatment]:
     """The commonest level is the reference. A gap is a level like any other.
 
     A level that was never seen counts as rare or, where none is rare, as the training rows' average.
-    The training rows take that many `lines`, whatever their weights.
     """
+    counts, lines = found
     if len(counts) == 1:
         return None, CONSTANT
     rows, kept, rare = counts.sum(), counts.index[:keep].tolist(), len(counts) - keep

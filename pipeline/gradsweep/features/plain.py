@@ -1,5 +1,6 @@
 """All of a preparation but its scaling, from the training rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,10 +23,19 @@ class Plain:
     notes: list[str]  # on the columns that count
 
 
-def learn(encoded: Encoded, train: Chosen, y: np.ndarray, options: Encode, group: str | None) -> Plain:
-    """A split kept each `group` together."""
+def learn(
+    encoded: Encoded,
+    train: Chosen,
+    y: np.ndarray,
+    options: Encode,
+    group: str | None,
+    counts: Mapping[str, levels.Counts] | None = None,
+) -> Plain:
+    """A split kept each `group` together. Where `train` is a sample, `counts` may have all the rows' levels."""
     unused = _unused(encoded, group)
-    columns, treatment = _columns(encoded, [c for c in encoded.columns if c.name not in unused], train, options)
+    columns, treatment = _columns(
+        encoded, [c for c in encoded.columns if c.name not in unused], train, options, counts or {}
+    )
     treatment = {name: found for name in encoded.header if (found := unused.get(name) or treatment.get(name))}
     if not columns:
         why = "; ".join(f"{name!r} is {each.text}" for name, each in list(treatment.items())[:5])
@@ -61,16 +71,20 @@ def _unused(encoded: Encoded, group: str | None) -> dict[str, Treatment]:
 
 
 def _columns(
-    encoded: Encoded, candidates: list[Column], train: Chosen, options: Encode
+    encoded: Encoded, candidates: list[Column], train: Chosen, options: Encode, known: Mapping[str, levels.Counts]
 ) -> tuple[list[Column], dict[str, Treatment]]:
     weights = encoded.target.row_weights(train)
-    counts = {c.name: levels.counted(train[c.name], weights) for c in candidates if c.kind == Kind.CATEGORY}
+    counts = {
+        c.name: known.get(c.name) or levels.counted(train[c.name], weights)
+        for c in candidates
+        if c.kind == Kind.CATEGORY
+    }
     kept = {name: levels.kept_count(each, options) for name, each in counts.items()}
     check_levels(kept)
 
     def learnt(column: Column) -> tuple[Column | None, Treatment]:
         if column.kind == Kind.CATEGORY:
-            return levels.learn(column, counts[column.name], kept[column.name], len(train))
+            return levels.learn(column, counts[column.name], kept[column.name])
         values = train[column.name]
         if numbers.is_constant(values.min(), values.max()):
             return None, CONSTANT

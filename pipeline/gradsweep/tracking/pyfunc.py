@@ -38,7 +38,7 @@ def pyfunc_files(model: Model) -> dict[str, bytes]:
         "MLmodel": {
             "flavors": {"python_function": flavor},
             "mlflow_version": versions("mlflow"),
-            "model_size_bytes": sum(map(len, files.values())),
+            "model_size_bytes": len(files[DATA]),
             "model_uuid": uuid.uuid4().hex,
             "utc_time_created": datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%d %H:%M:%S.%f"),
         },
