@@ -39,6 +39,12 @@ def timed(command: list[str], folder: Path | None = None, status: int = 0, **env
     return seconds, peak / 1e6
 
 
+def printed(command: list[str], folder: str) -> str:
+    return subprocess.check_output(
+        command, cwd=folder, env=os.environ | ENVIRONMENT, stderr=subprocess.DEVNULL, text=True
+    )
+
+
 def fastest(command: list[str], folder: Path | None = None, status: int = 0) -> tuple[float, float]:
     return min(timed(command, folder, status) for _ in range(3))
 
@@ -141,7 +147,11 @@ def commands() -> None:
         yield row("gradsweep runs, of 1,000", fastest(["gradsweep", "runs"], folder), *mlflow)
         yield ["gradsweep report, of 1,000 runs", *_report(folder)]
         first = ["gradsweep", "run", "data=breast_cancer"]
-        uncompiled = {"NUMBA_CACHE_DIR": str(folder / "numba"), "MPLCONFIGDIR": str(folder / "matplotlib")}
+        uncompiled = {
+            "NUMBA_CACHE_DIR": str(folder / "numba"),
+            "MPLCONFIGDIR": str(folder / "matplotlib"),
+            "XDG_CACHE_HOME": str(folder / "cache"),
+        }
         yield row("the first run, which compiles", timed(first, **uncompiled), "the second", timed(first, **uncompiled))
 
         path = write_table(str(folder), (1_000_000, 20), "logistic")

@@ -29,6 +29,7 @@ SECTIONS = {
     "quantiles": "families.quantiles",
     "categories": "categories.fits",
     "folds": "optima.cross_validation",
+    "levels": "category_commands.measure",
     "commands": "commands.commands",
     "sweeps": "commands.sweeps",
     "server": "beyond.over_http",

@@ -141,3 +141,25 @@ def test_memory_and_the_path_follow_the_cells_and_not_the_levels(model):
 def test_the_solvers_that_need_a_square_array_refuse_too_many_features(optimizer):
     with pytest.raises(InputError, match="at most 5,000"):
         check(Hyperparameters(optimizer), family("linear"), 5001, True)
+
+
+@pytest.mark.parametrize("l1", [0, 0.003])
+@pytest.mark.parametrize("model", ["logistic", "tweedie", "huber", "quantile"])
+def test_nested_levels_pure_levels_and_twin_numbers_do_not_stall_a_wide_design(model, l1, monkeypatch):
+    random = np.random.default_rng(0)
+    shop, t = random.permutation(1500) % 60, random.normal(size=1500)
+    numbers = np.column_stack([t, t + 1e-3 * random.normal(size=1500), random.lognormal(0, 2, 1500)])
+    entries = Compressed.of_codes(np.column_stack([shop, 60 + shop // 6]).astype(np.int32), 70)
+    design = Coded(numbers, entries, Compressed.of(sparse.eye_array(73)), np.zeros(73), np.array([[3, 63], [63, 73]]))
+    y = random.poisson(np.exp(np.sin(shop) + t / 3)) * (shop > 5)
+    rows = Dataset(
+        design.scaled(design.dense().mean(axis=0), design.dense().std(axis=0)), y > 0 if model == "logistic" else y
+    )
+    rows = replace(rows, y=rows.y.astype(int if model == "logistic" else float))
+    (best,) = fit(Objective(rows, family(model)), [Hyperparameters("fastest", l1=l1)])
+    monkeypatch.setattr(coded, "NARROW", 0)
+    (ours,) = fit(Objective(rows, family(model)), [Hyperparameters("lbfgs", l1=l1)])
+    assert ours.outcome == "converged" and ours.costs[-1] <= best.costs[-1] * (
+        1 + (1e-5 if model == "quantile" else 1e-9)
+    )
+    assert np.abs(rows.predictor(ours.weights)).max() < 500

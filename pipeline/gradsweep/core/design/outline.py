@@ -47,13 +47,18 @@ class Outline(Centring):
         return found
 
     @cached_property
+    def heights(self) -> np.ndarray:
+        """How far each of those features is from its blank, in the rows that have it. NaN for the others."""
+        means = self.means - self.blanks
+        return self.variances / np.where(means > 0, means, np.nan) + means
+
+    @cached_property
     def categories(self) -> list[Category]:
         design, found = self._rows.sample.design, []
         if isinstance(design, Coded) and design.categories is not None and self._intercept:
             for features in itertools.starmap(slice, design.categories):
-                means = self.means[features] - self.blanks[features]
-                heights = np.where(means > 0, self.variances[features] / np.where(means > 0, means, 1) + means, 1)
-                found.append(Category(features, heights, means / heights))
+                heights = np.nan_to_num(self.heights[features], nan=1)
+                found.append(Category(features, heights, (self.means - self.blanks)[features] / heights))
         return found
 
     @cached_property

@@ -21,7 +21,9 @@ class Preconditioner(NamedTuple):
 
     means: np.ndarray  # of the features, with each row weighted by its curvature
     gains: np.ndarray  # 1 over the diagonal, with any intercept last
-    among_numbers: np.ndarray  # the inverse of their block
+    is_flat: np.ndarray  # a level with no slope, curvature or penalty, which has no reason to move
+    block: np.ndarray  # of the numbers
+    among_numbers: np.ndarray  # its inverse
     within_categories: tuple[np.ndarray, ...]  # for each, the u with which the inverse of its block is the gains + u·uᵀ
 
     @classmethod
@@ -33,7 +35,7 @@ class Preconditioner(NamedTuple):
     @classmethod
     def measured(cls, at: Point, on: Landscape) -> "Preconditioner":
         """It takes a pass for each output, and needs an intercept."""
-        objective, outline, unit = on.objective, on.objective.outline, _unit(on.objective)
+        objective, outline, unit = on.objective, on.objective.outline, typical_z(on.objective)
         shape = on.batch.runs, objective.outputs, objective.inputs
         gradient = (at.gradient if on.penalty.l2 is None else at.gradient - on.penalty.l2 * at.weights).reshape(shape)
         change = np.empty(shape)  # each output's row of the Hessian for its own intercept
@@ -68,7 +70,11 @@ class Preconditioner(NamedTuple):
             held = l2 / np.maximum(diagonal[..., features], 1e-300)  # the share of each level's curvature that is l2
             rest = overall * (1 - shares.sum()) + np.vecdot(mass, held)[..., None]
             within.append(np.where((rest > 1e-9 * overall) & (mass > 0), (1 - held) / heights / np.sqrt(rest), 0))
-        return cls(means, np.where(diagonal > 0, 1 / diagonal, 0), np.linalg.inv(block), tuple(within))
+        is_flat = (own <= FLATTEST * on.objective.typical_curvature * outline.total) & (
+            l2 + on.batch.l1[:, None, None] == 0
+        )
+        gains = np.where(diagonal > 0, 1 / diagonal, 0)
+        return cls(means, gains, is_flat, block, np.linalg.inv(block), tuple(within))
 
     def __call__(self, gradient: np.ndarray, on: Landscape, is_free: np.ndarray | None = None) -> np.ndarray:
         """Weights that are not free don't move."""
@@ -86,21 +92,21 @@ class Preconditioner(NamedTuple):
         centred = gradient.copy()
         if on.objective.intercept:
             centred[..., :features] -= self.means * gradient[..., features:]
-        if is_free is not None:
-            centred *= is_free.reshape(centred.shape)
         move = centred * self.gains
-        move[..., chosen] = np.matvec(self.among_numbers, centred[..., chosen])
-        if is_free is not None:
-            move *= is_free.reshape(move.shape)
-        else:
+        if is_free is None:
+            move[..., chosen] = np.matvec(self.among_numbers, centred[..., chosen])
             for category, u in zip(outline.categories, self.within_categories, strict=True):
                 move[..., category.features] += u * np.vecdot(u, centred[..., category.features])[..., None]
+        else:
+            is_free = is_free.reshape(move.shape)
+            linked = (is_free[..., chosen, None] & is_free[..., None, chosen]) | np.eye(len(chosen), dtype=bool)
+            move[..., chosen] = np.linalg.solve(self.block * linked, centred[..., chosen, None])[..., 0]
+            move *= is_free
         move[..., features:] -= np.vecdot(self.means, move[..., :features])[..., None]
         return move
 
 
-def _unit(objective: Objective) -> float:
-    """A typical z."""
+def typical_z(objective: Objective) -> float:
     if objective.family.has_classes or objective.family.link == "log":
         return 1.0
     return (objective.baseline / objective.typical_curvature) ** 0.5 or 1.0
