@@ -73,7 +73,7 @@ def test_nearly_dependent_columns_keep_their_digits():
     assert found.costs[-1] == approx(np.linalg.lstsq(plain, y)[1][0] / 10_000, rel=1e-5)
 
 
-@pytest.mark.parametrize("runs", [1, 3, 70])
+@pytest.mark.parametrize("runs", [1, 3, 69])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("model", MODELS)
 def test_fixed_steps_give_the_dense_result(model, weighted, runs, width):
@@ -102,13 +102,23 @@ def test_a_wide_design_reaches_the_dense_optimum_with_no_square_array(model, int
     assert not {"factor", "least_squares"} & vars(wide).keys()
 
 
-def test_a_run_on_a_wide_design_does_not_depend_on_its_batch(monkeypatch):
-    monkeypatch.setattr(coded, "NARROW", 0)
+def test_a_run_does_not_depend_on_its_batch(width):
     objective, runs = (
         Objective(pair("logistic")[0], family("logistic")),
-        [Hyperparameters("lbfgs", l2=0.1**i) for i in range(9)],
+        [Hyperparameters("fastest", l2=0.1**i) for i in range(9)],
     )
     np.testing.assert_allclose(fit(objective, runs)[4].costs, fit(objective, runs[4:5])[0].costs, rtol=1e-11)
+
+
+def test_rare_levels_are_fitted_in_fewer_steps_with_the_hessian_near_the_optimum():
+    random = np.random.default_rng(0)
+    codes = np.minimum(random.zipf(1.5, 4000), 80)
+    y = (random.logistic(size=4000) < 4 * np.sin(codes)).astype(int)
+    x = sparse.csr_array(np.eye(81)[codes])
+    objective = Objective(Dataset(Coded.of_sparse(x), y), family("logistic"))
+    ours, plain = fit(objective, [Hyperparameters(name, l2=1e-6) for name in ("fastest", "lbfgs")])
+    assert (ours.optimizer, ours.outcome) == ("lbfgs", "converged") and ours.costs[-1] == approx(plain.costs[-1])
+    assert len(ours.costs) < 0.75 * len(plain.costs)
 
 
 def test_collinear_levels_stay_put_however_long_the_run(monkeypatch):

@@ -33,7 +33,7 @@ def test_auto_is_nesterov_where_that_is_quick_and_otherwise_ends_at_the_optimum(
     assert (found.fit.optimizer, found.fit.outcome) == ("exact", "converged")
     assert found.metrics["train_rmse"] == approx(pipeline(table, EXACT).metrics["train_rmse"])
     classes = pipeline(table.assign(year_29=table.year_29 > table.year_28), {"train.l2": 1e-7}).fit
-    assert classes.optimizer.startswith("lbfgs") and classes.outcome == "converged"
+    assert (classes.optimizer, classes.outcome) == ("lbfgs+newton", "converged")
 
 
 @pytest.mark.parametrize("given", [{"train.learning_rate": 0.01}, {"train.iterations": 50}, {"train.init": "normal"}])

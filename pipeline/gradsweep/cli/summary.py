@@ -5,7 +5,6 @@ import textwrap
 from gradsweep.analysis import diagnose
 from gradsweep.analysis.yardsticks import baseline
 from gradsweep.cli.terminal import say
-from gradsweep.core.design.coded import Coded
 from gradsweep.core.families.base import Family
 from gradsweep.core.outcome import Outcome
 from gradsweep.errors import TrainingError
@@ -71,7 +70,7 @@ def _setup(prepared: Prepared, settings: Settings, trained: Trained) -> str:
         kind += f" on {len(target.classes)} classes: {some(target.classes)}"
     rows = ", ".join(f"{size:,} {name}" for name, size in prepared.sizes.items())
     rate = f" at rate {fit.learning_rate:.3g}" if fit.learning_rate else ""
-    is_coded = trained.device == "cpu" and isinstance(prepared.parts["train"].sample.design, Coded)
+    is_coded = trained.device == "cpu" and prepared.parts["train"].sample.design.has_entries
     precision = "float64" if is_coded or trained.family(prepared).is_quadratic else settings.precision
     lines = [
         ["Target", f"{target.column.name}, by {kind}"],

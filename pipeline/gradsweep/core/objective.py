@@ -25,7 +25,7 @@ class Objective:
         design = rows.sample.design
         self.is_narrow = design.is_narrow  # otherwise only `exact` and `newton` use the factor
         self.is_reduced = family.is_quadratic and self.is_narrow  # to a triangle, so that no step reads the rows
-        self.precision = "float64" if family.is_quadratic or isinstance(design, Coded) else precision
+        self.precision = "float64" if family.is_quadratic or design.has_entries else precision
         self.noise = 1e-15 if self.precision == "float64" else 1e-7  # the relative rounding error of a cost
         self.device = design.device
         self.outputs, self.inputs = family.outputs, rows.features + intercept
@@ -164,7 +164,7 @@ def _curved(family: Family, weights: np.ndarray, unit: float, part: Dataset) -> 
 
 
 def _backend(total_weight: float, outputs: int, intercept: bool, precision: str, part: Dataset) -> Callable[..., tuple]:
-    if isinstance(part.design, Coded):
+    if isinstance(part.design, Coded) and part.design.has_entries:
         from gradsweep.core.backends.cpu.gathered import Gathered
 
         return Gathered(part, part.design, total_weight, outputs, intercept)

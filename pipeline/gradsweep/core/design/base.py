@@ -31,6 +31,11 @@ class Design(ABC):
         """Whether factoring its Gram matrix is worth the time."""
 
     @property
+    def has_entries(self) -> bool:
+        """Whether some of it is codes or sparse, and so is not simply read as numbers."""
+        return False
+
+    @property
     def device(self) -> Device:
         return CPU
 
@@ -104,10 +109,11 @@ class Design(ABC):
     def pieces(self, size: int) -> Iterator[tuple[slice, "Design"]]:
         """The rows, that many at a time."""
         for start in range(0, self.shape[0], size):
-            yield slice(start, start + size), self._between(start, min(start + size, self.shape[0]))
+            yield slice(start, start + size), self.between(start, start + size)
 
     @abstractmethod
-    def _between(self, start: int, stop: int) -> "Design": ...
+    def between(self, start: int, stop: int) -> "Design":
+        """These rows, as far as there are any."""
 
     def _along(self, directions: np.ndarray, row_weights: Array, y: Array) -> np.ndarray:
         """The triangle of √W·[1 X y] times these directions."""

@@ -50,6 +50,10 @@ class Coded(Design):
     def is_narrow(self) -> bool:
         return self.shape[1] <= NARROW or (self.shape[1] <= MAX_SQUARE and self.entries.width <= NARROW)
 
+    @property
+    def has_entries(self) -> bool:
+        return self.entries.width > 0
+
     def take(self, rows: np.ndarray) -> "Coded":
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
@@ -84,7 +88,8 @@ class Coded(Design):
     def dense(self) -> np.ndarray:
         x, of_numbers, of_slots = np.empty(self.shape), *self._halves
         for rows, numbers, entries in self._stored(self.shape[1]):
-            x[rows] = (entries @ of_slots).toarray() + numbers @ of_numbers - self.centre
+            np.subtract(numbers @ of_numbers, self.centre, out=x[rows])
+            x[rows] += (entries @ of_slots).toarray() if entries.nnz else 0
         return x
 
     def product(self, weights: np.ndarray) -> np.ndarray:
@@ -135,8 +140,8 @@ class Coded(Design):
         ends -= np.outer(plain[n:, n], shift)
         return bordered(inner - np.outer(ends[0], shift), ends, plain[n:, n:])
 
-    def _between(self, start: int, stop: int) -> "Coded":
-        return self.take(np.arange(start, stop))
+    def between(self, start: int, stop: int) -> "Coded":
+        return self.take(np.arange(start, min(stop, self.shape[0])))
 
     def _stored(self, width: int = 1) -> Iterator[tuple[slice, np.ndarray, Any]]:
         """Its rows' numbers and entries in pieces, each of which stays small when it is made that wide."""

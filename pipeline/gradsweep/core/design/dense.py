@@ -72,7 +72,7 @@ class Dense(Design):
             inner, across, corners = inner + block.T @ block, across + both @ block, corners + both @ both.T
         return bordered(to_host(inner), to_host(across).reshape(2, features), to_host(corners))
 
-    def _between(self, start: int, stop: int) -> "Dense":
+    def between(self, start: int, stop: int) -> "Dense":
         return Dense(self.values[start:stop])
 
     @property

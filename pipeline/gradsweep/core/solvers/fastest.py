@@ -34,8 +34,11 @@ class Fastest(SecondOrder):
         if Newton().refusal(objective.family, objective.rows.features, 0):
             return Lbfgs().descend(objective, batch, progress)
         quick, patience = 12 + objective.parameters // 20, 100 + objective.parameters // 5
-        can_sharpen = objective.is_narrow and objective.family.has_likelihood and not objective.is_reduced
-        can_sharpen &= objective.outputs == 1
+        # Rare levels are what the typical Hessian misjudges most.
+        has_levels = objective.is_narrow and objective.rows.sample.design.has_entries
+        can_sharpen = (
+            has_levels and objective.family.has_likelihood and not objective.is_reduced and objective.outputs == 1
+        )
         first = np.where(
             batch.tolerance > 0, np.minimum(batch.budget, quick if can_sharpen else patience), batch.budget
         )

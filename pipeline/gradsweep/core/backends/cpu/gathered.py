@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from gradsweep.core.backends.cpu import coded_kernel, threads
+from gradsweep.core.backends.cpu.coded_kernel import VECTOR
 from gradsweep.core.backends.cpu.slopes import kernel_for
 from gradsweep.core.design.coded import Coded
 from gradsweep.core.design.dataset import Dataset
@@ -30,11 +31,10 @@ class Gathered:
         self.entries = entries.starts.view(np.uint64), entries.columns.view(np.uint32), entries.values
 
     def __call__(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        blocks = math.ceil(len(weights) / max(1, BLOCK // self.outputs))
-        if blocks == 1:
-            return self._of_block(family, weights)
-        costs, gradients = zip(*(self._of_block(family, each) for each in np.array_split(weights, blocks)), strict=True)
-        return np.concatenate(costs), np.concatenate(gradients)
+        size = max(1, BLOCK // self.outputs)
+        found = [self._of_block(family, weights[first : first + size]) for first in range(0, len(weights), size)]
+        costs, gradients = zip(*found, strict=True)
+        return (np.concatenate(costs), np.concatenate(gradients)) if found[1:] else found[0]
 
     def _of_block(self, family: Family, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         design, kernel = self.design, kernel_for(coded_kernel.pass_over, family)
@@ -42,16 +42,19 @@ class Gathered:
         flat = weights.reshape(-1, features + self.intercept)
         stored = design.unfolded(flat[:, :features])
         stored[0] += flat[:, features:].sum(axis=1)
+        runs = len(weights)
+        if self.outputs == 1 and runs > VECTOR // 2 and runs % VECTOR:  # blank runs cost less than a part-filled vector
+            stored, runs = np.pad(stored, ((0, 0), (0, -runs % VECTOR))), runs + -runs % VECTOR
         # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
         size = int(min(max(32, TILE_LOGITS // len(flat)), 1000 // math.log2(max(2, self.outputs)))) // 32 * 32
 
         def of_rows(part: slice) -> tuple[np.ndarray, np.ndarray]:
-            sums, by_row = (np.zeros(len(weights)), np.zeros(stored.shape)), (each[part] for each in self.by_row)
+            sums, by_row = (np.zeros(runs), np.zeros(stored.shape)), (each[part] for each in self.by_row)
             kernel(design.numbers, self.entries, *by_row, family.parameters, stored, size, *sums)
             return sums
 
         cost, sums = threads.summed(rows, ENTRY_WORK * (rows + design.cells) * len(flat), of_rows)
-        gradient = np.empty(flat.shape)
+        cost, sums, gradient = cost[: len(weights)], sums[:, : len(flat)], np.empty(flat.shape)
         np.divide(design.folded(sums), self.total_weight, out=gradient[:, :features])
         gradient[:, features:] = sums[0, :, None] / self.total_weight
         return cost / self.total_weight, gradient.reshape(weights.shape)

@@ -14,6 +14,7 @@ from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.families.base import Family
 
 TILE_ROWS = 256
+LAID_AT_ONCE = 32  # tiles
 BLOCK = 32  # rows of the weight matrix that meet a tile at once; twice that for a wide table
 
 
@@ -32,7 +33,9 @@ class Tiles:
         self._stretches: dict[tuple[int, int, int], tuple[tuple, list[np.ndarray]]] = {}
 
         def lay(part: slice) -> None:
-            lay_out(rows.x[part.start * size : part.stop * size], self.tiles[part])
+            for first in range(part.start, part.stop, LAID_AT_ONCE):
+                last = min(first + LAID_AT_ONCE, part.stop)
+                lay_out(rows.design.between(first * size, last * size).dense(), self.tiles[first:last])
 
         threads.share_out(len(self.tiles), self.tiles.size, lay)
 
