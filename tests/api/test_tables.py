@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from pytest import approx
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -48,6 +49,18 @@ def test_a_sparse_matrix_gives_the_dense_fit(kind, features):
         GradientDescentRegressor(model="poisson", l1=1e-3, l2=1e-3).fit(each, y, weights) for each in (kind(x), x)
     )
     assert ours.predict(kind(x)) == approx(dense.predict(x), rel=1e-4)
+
+
+def test_unscaled_numbers_beside_one_hot_levels_in_one_sparse_matrix():
+    table, y = shops()
+    year = 2000 + np.cos(np.arange(6000))
+    table, y = table.assign(year=year, loss=-3e5 * year + np.sin(np.arange(6000) / 3) * 1e4), y + year - 2000 > 1
+    features = make_column_transformer((OneHotEncoder(), ["shop", "size"]), remainder="passthrough")
+    ours, plain = (
+        make_pipeline(features, GradientDescentClassifier()).fit(table, y),
+        GradientDescentClassifier().fit(table, y),
+    )
+    assert ours[-1].n_iter_ < 100 and ours.predict_proba(table) == approx(plain.predict_proba(table), abs=1e-4)
 
 
 def test_gaps_get_the_median_and_an_unseen_level_the_average():

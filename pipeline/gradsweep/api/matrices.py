@@ -8,6 +8,7 @@ import numpy as np
 
 from gradsweep.core.design.base import Design
 from gradsweep.core.design.coded import Coded
+from gradsweep.core.design.compressed import Compressed
 from gradsweep.core.design.dataset import Rows
 from gradsweep.core.design.dense import Dense
 from gradsweep.core.device import is_on_gpu, like
@@ -65,12 +66,14 @@ def _on_gpu(x: Any, encoded: Encoded) -> tuple[Design, Callable[[np.ndarray], Mo
 
 def _sparse(x: Any, encoded: Encoded) -> tuple[Design, Callable[[np.ndarray], Moments], str]:
     """Its design, the moments of any rows, and the table's digest."""
-    design, digest = Coded.of_sparse(x), hashlib.sha256(f"{encoded.digest} {x.shape}".encode())
-    for part in (design.entries.starts, design.entries.columns, design.entries.values):
+    cells, digest = Compressed.of(x), hashlib.sha256(f"{encoded.digest} {x.shape}".encode())
+    for part in (cells.starts, cells.columns, cells.values):
         digest.update(part.tobytes())
 
+    design = Coded.of_sparse(x)
+
     def moments(rows: np.ndarray) -> Moments:
-        chosen, shares, part = design.take(rows), np.full(len(rows), 1 / len(rows)), design.entries.at(rows).matrix
+        chosen, shares, part = design.take(rows), np.full(len(rows), 1 / len(rows)), cells.at(rows).matrix
         mean, low, high = chosen.transposed(shares), part.min(axis=0).toarray(), part.max(axis=0).toarray()
         return Moments(len(rows), mean, chosen.squares(shares, mean) * (low < high), low, high)
 

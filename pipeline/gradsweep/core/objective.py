@@ -130,9 +130,8 @@ class Objective:
         if self.is_narrow:
             hessian = self.hessian(weights, np.zeros(self.rows.features))
             return np.linalg.eigvalsh(hessian)[-1] if np.isfinite(hessian).all() else 0.0
-        return Outline(
-            self.rows, functools.partial(_curved, self.family, weights, 1.0), self.intercept
-        ).largest_eigenvalue
+        curvature = functools.partial(_curved, self.family, weights, 1.0)
+        return Outline(self.rows, curvature, self.intercept).largest_eigenvalue
 
     @cached_property
     def _weigh(self) -> Callable[[Dataset], np.ndarray | None]:

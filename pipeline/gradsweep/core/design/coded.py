@@ -29,14 +29,18 @@ class Coded(Design):
     entries: Compressed  # (stored rows, slots)
     mapping: Compressed  # (n + slots, features)
     centre: np.ndarray  # (features,)
-    categories: Array = None  # (n, 2): where each one's features start and stop, of which a row has at most one
+    categories: Array = None  # (categories, 2): where each one's features start and stop
     rows: Array = None  # the positions of its rows among those stored, if they are not all of them
 
     @classmethod
     def of_sparse(cls, matrix: Any) -> "Coded":
-        rows, features = matrix.shape
-        identity = Compressed.of_codes(np.arange(features, dtype=np.int32)[:, None], features)
-        return cls(np.zeros((rows, 0)), Compressed.of(matrix), identity, np.zeros(features))
+        """Columns that are mostly filled become numbers."""
+        matrix, (rows, features) = matrix.tocsr(), matrix.shape
+        is_number = np.bincount(matrix.indices, minlength=features) > rows / 2
+        order, count = np.argsort(~is_number, kind="stable"), is_number.sum()
+        numbers = np.ascontiguousarray(matrix[:, order[:count]].toarray(), float)
+        entries = Compressed.of(matrix[:, order[count:]] if count else matrix)
+        return cls(numbers, entries, Compressed.of_codes(order.astype(np.int32)[:, None], features), np.zeros(features))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -36,23 +36,23 @@ class Fastest(SecondOrder):
         quick, patience = 12 + objective.parameters // 20, 100 + objective.parameters // 5
         # Rare levels are what the typical Hessian misjudges most.
         has_levels = objective.is_narrow and objective.rows.sample.design.has_entries
-        can_sharpen = (
-            has_levels and objective.family.has_likelihood and not objective.is_reduced and objective.outputs == 1
+        has_one_likelihood = objective.family.has_likelihood and objective.outputs == 1
+        can_sharpen = has_levels and has_one_likelihood and not objective.is_reduced
+
+        def sharpened(rest: Batch) -> list[Trace]:
+            return Lbfgs().descend(_near_the_optimum(objective, quick), rest, progress)
+
+        def by_newton(rest: Batch) -> list[Trace]:
+            later = Newton().descend(objective, rest, progress)
+            return [each._replace(optimizer="lbfgs+newton", is_judged=len(each.costs) > NEWTON_STEPS) for each in later]
+
+        first = np.minimum(batch.budget, quick if can_sharpen else patience)
+        traces = Lbfgs().descend(
+            objective, batch._replace(budget=np.where(batch.tolerance > 0, first, batch.budget)), progress
         )
-        first = np.where(
-            batch.tolerance > 0, np.minimum(batch.budget, quick if can_sharpen else patience), batch.budget
-        )
-        traces = Lbfgs().descend(objective, batch._replace(budget=first), progress)
         if can_sharpen:
-            _go_on(
-                traces,
-                batch,
-                patience - quick,
-                lambda rest: Lbfgs().descend(_sharpened(objective, quick), rest, progress),
-            )
-        _go_on(
-            traces, batch, NEWTON_STEPS, lambda rest: list(map(_judged, Newton().descend(objective, rest, progress)))
-        )
+            _go_on(traces, batch, patience - quick, sharpened)
+        _go_on(traces, batch, NEWTON_STEPS, by_newton)
         return traces
 
 
@@ -67,11 +67,7 @@ def _go_on(traces: list[Trace], batch: Batch, most: int, descend: Callable[[Batc
             traces[run] = traces[run].then(later)
 
 
-def _judged(by_newton: Trace) -> Trace:
-    return by_newton._replace(optimizer="lbfgs+newton", is_judged=len(by_newton.costs) > NEWTON_STEPS)
-
-
-def _sharpened(objective: Objective, steps: int) -> Objective:
+def _near_the_optimum(objective: Objective, steps: int) -> Objective:
     """With the Hessian near the optimum as its typical one. All runs share that of one faint penalty."""
     one, start = np.ones(1, int), objective.baseline_weights[None]
     search = Batch(start, np.nan * one, 0.0 * one, one / objective.rows.total_weight, steps * one, 1e-6 * one)

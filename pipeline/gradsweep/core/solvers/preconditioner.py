@@ -12,7 +12,7 @@ from gradsweep.core.landscape import Landscape, Point
 from gradsweep.core.objective import Objective
 
 NUDGE = 0.01  # of a typical z
-REACH = 2.0  # typical z's that a level may move in one step
+REACH = 2.0  # typical z's that its own slope may move a level in one step
 FLATTEST = 1e-12  # of the typical curvature
 
 
@@ -70,9 +70,8 @@ class Preconditioner(NamedTuple):
             held = l2 / np.maximum(diagonal[..., features], 1e-300)  # the share of each level's curvature that is l2
             rest = overall * (1 - shares.sum()) + np.vecdot(mass, held)[..., None]
             within.append(np.where((rest > 1e-9 * overall) & (mass > 0), (1 - held) / heights / np.sqrt(rest), 0))
-        is_flat = (own <= FLATTEST * on.objective.typical_curvature * outline.total) & (
-            l2 + on.batch.l1[:, None, None] == 0
-        )
+        is_unpenalised = l2 + on.batch.l1[:, None, None] == 0
+        is_flat = is_unpenalised & (own <= FLATTEST * on.objective.typical_curvature * outline.total)
         gains = np.where(diagonal > 0, 1 / diagonal, 0)
         return cls(means, gains, is_flat, block, np.linalg.inv(block), tuple(within))
 
