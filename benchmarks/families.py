@@ -1,7 +1,7 @@
 """The lasso, the log links and quantiles, from arrays to weights, against the fastest peer that reaches the same cost.
 
 Each solver gets its loosest tolerance that ends within the gap. A peer is dropped once it is slower than
-another, or takes ten times as long as gradsweep; the ratio is then only a lower bound.
+another, or takes ten times as long as gradsweep (for the linear lasso, a hundred); the ratio is then only a lower bound.
 """
 
 import multiprocessing
@@ -26,7 +26,6 @@ from measure import best_of, objective_of, real_tables, show, table
 GAP = 1e-7  # of the intercept-only model's cost
 QUANTILE_GAP = 1e-4  # of the lowest cost
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-PATIENCE = 10  # times the seconds that gradsweep takes
 
 
 class Work(NamedTuple):
@@ -106,7 +105,10 @@ def _seconds(solve: Callable[..., Any], work: Work, lowest: np.ndarray, allowed:
     return np.inf
 
 
-def _compare(ours: Any, rivals: list[Any], losses: list[str], describe: Callable[..., Work]) -> None:
+def _compare(
+    ours: Any, rivals: list[Any], losses: list[str], describe: Callable[..., Work], patience: int = 10
+) -> None:
+    """A peer may take `patience` times the seconds that gradsweep takes."""
     ratios: dict[str, list[float]] = {loss: [] for loss in losses}
 
     def row(shape: str, loss: str) -> list[Any]:
@@ -114,12 +116,12 @@ def _compare(ours: Any, rivals: list[Any], losses: list[str], describe: Callable
         lowest = work.lowest()
         allowed = QUANTILE_GAP * lowest if work.quantiles else GAP * next(work.objectives())[0].baseline
         seconds = _seconds(ours, work, lowest, allowed, 600)
-        best, name = PATIENCE * seconds, ""
+        best, name = patience * seconds, ""
         for rival in rivals:
             if (found := _seconds(rival, work, lowest, allowed, best)) < best:
                 best, name = found, rival.__name__
         ratios[loss].append(best / seconds)
-        found_peer = [name, best, f"{best / seconds:.1f}x"] if name else ["none in time", "", f"over {PATIENCE}x"]
+        found_peer = [name, best, f"{best / seconds:.1f}x"] if name else ["none in time", "", f"over {patience}x"]
         return [shape, loss, seconds, *found_peer]
 
     cases = [(shape, loss) for loss in losses for shape in ["tall", "medium", "wide", *real_tables()[:1]]]
@@ -134,7 +136,9 @@ def lasso() -> None:
     def describe(x: np.ndarray, y: np.ndarray, loss: str) -> Work:
         return Work(x, y, loss, largest_l1(objective_of(x, y, loss)) * np.geomspace(1, 1e-3, 64), np.zeros(64))
 
-    _compare(batch, [adelie, peers.sklearn_lasso, peers.glum, peers.skglm], ["logistic", "linear"], describe)
+    rivals = [adelie, peers.sklearn_lasso, peers.glum, peers.skglm]
+    _compare(batch, rivals, ["logistic"], describe)
+    _compare(batch, rivals, ["linear"], describe, patience=100)
 
 
 def ridge() -> None:

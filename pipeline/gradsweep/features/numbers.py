@@ -31,13 +31,14 @@ def is_identifier(column: Column, values: pd.Series) -> bool:
 
 def learn(column: Column, values: pd.Series, weights: np.ndarray | None) -> tuple[Column, Treatment]:
     """The column with its fill and range, and what is done to it."""
-    is_known = values.notna().to_numpy()
-    median = quantile(values.to_numpy()[is_known], 0.5, None if weights is None else weights[is_known])
-    column = replace(column, fill=median, usual=_usual(values.min(), values.max()))
+    is_known = ~np.isnan(values.to_numpy())
+    known = values.to_numpy() if is_known.all() else values.to_numpy()[is_known]
+    median = quantile(known, 0.5, None if weights is None else weights[is_known])
+    column = replace(column, fill=median, usual=_usual(known.min(), known.max()))
     if column.kind == Kind.ORDINAL:
         what = "ordered: " + " < ".join(column.levels.values())
     elif column.kind == Kind.DATE:
-        column = replace(column, calendar=_calendar(values.to_numpy()[is_known]))
+        column = replace(column, calendar=_calendar(known))
         what = "date: " + ", ".join(column.calendar)
     else:
         what = "number with a decimal comma" if column.decimal == "comma" else "number"

@@ -86,7 +86,7 @@ def _columns(
         if column.kind == Kind.CATEGORY:
             return levels.learn(column, counts[column.name], kept[column.name])
         values = train[column.name]
-        if numbers.is_constant(values.min(), values.max()):
+        if numbers.is_constant(np.fmin.reduce(values.to_numpy()), np.fmax.reduce(values.to_numpy())):
             return None, CONSTANT
         if column.name not in encoded.numeric and numbers.is_identifier(column, values):
             keep = as_override("data.numeric", [*encoded.numeric, column.name])

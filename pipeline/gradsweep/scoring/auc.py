@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gradsweep.core.device import Array, to_host
+from gradsweep.core.device import Array, is_on_gpu, to_host
 
 BINS = 2**14
 
@@ -22,12 +22,18 @@ def exact(scores: Array, truth: Array, weights: np.ndarray | None) -> np.ndarray
         return np.array(
             [np.trapezoid(np.r_[0, true], np.r_[0, false]) / true[-1] / false[-1] for _, true, false in curves]
         )
-    positives, negatives = scores[:, truth], scores[:, ~truth]
-    wins = [
-        np.searchsorted(below, above, "left").sum() + np.searchsorted(below, above, "right").sum()
-        for above, below in zip(map(np.sort, positives), map(np.sort, negatives), strict=True)
-    ]
+    positives, negatives = (scores.take(np.flatnonzero(each), axis=1) for each in (truth, ~truth))
+    wins = [_twice_the_wins(np.sort(above), np.sort(below)) for above, below in zip(positives, negatives, strict=True)]
     return to_host(np.stack(wins)) / (2.0 * positives.shape[1] * negatives.shape[1])
+
+
+def _twice_the_wins(above: Array, below: Array) -> Array:
+    """Of sorted scores. A GPU doesn't stop to look for ties."""
+    beaten: Array = np.searchsorted(below, above, "left")
+    if is_on_gpu(above):
+        return beaten.sum() + np.searchsorted(below, above, "right").sum()
+    tied = np.flatnonzero(below.take(beaten, mode="clip") == above) if len(below) else beaten[:0]
+    return 2 * beaten.sum() + (np.searchsorted(below, above[tied], "right") - beaten[tied]).sum()
 
 
 def histograms(log_odds: np.ndarray, truth: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

@@ -38,7 +38,7 @@ class Chosen:
         return cls(table, np.arange(len(table)))
 
     def __getitem__(self, name: str) -> pd.Series:
-        return pd.Series(self.table[name].array[self.rows], copy=False)
+        return pd.Series(self.table[name].values.take(self.rows), copy=False)
 
     def __len__(self) -> int:
         return len(self.rows)
