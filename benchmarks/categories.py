@@ -18,6 +18,7 @@ from gradsweep.core.fit import fit
 from gradsweep.core.hyperparameters import Hyperparameters
 from gradsweep.core.objective import Objective
 from gradsweep.core.solvers.fastest import optimum
+from gradsweep.report.text import count
 from measure import SHARED, alone, best_of, plain_steps, real_rows, show
 
 GAP = 1e-7  # of the intercept-only model's cost
@@ -31,11 +32,11 @@ def generated(rows: int, numbers: int, levels: list[int]) -> tuple[pd.DataFrame,
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(rows, numbers)).round(4)).add_prefix("x")
     score = table.to_numpy() @ random.normal(size=numbers) / (2 * numbers) ** 0.5
-    for i, count in enumerate(levels):
-        shares = 1 / np.sqrt(np.arange(1, count + 1))
-        codes = random.choice(count, rows, p=shares / shares.sum())
-        table[f"c{i}"] = pd.Categorical.from_codes(codes, [f"v{level:06}" for level in range(count)])
-        score += random.normal(size=count)[codes] / (2 * len(levels)) ** 0.5
+    for i, size in enumerate(levels):
+        shares = 1 / np.sqrt(np.arange(1, size + 1))
+        codes = random.choice(size, rows, p=shares / shares.sum())
+        table[f"c{i}"] = pd.Categorical.from_codes(codes, [f"v{level:06}" for level in range(size)])
+        score += random.normal(size=size)[codes] / (2 * len(levels)) ** 0.5
     return table, score
 
 
@@ -104,7 +105,7 @@ def _steps(runs: int) -> list[Any]:
     descents = [plain_steps(objective, rates, 20) for objective in both]
     np.testing.assert_allclose(*(descent() for descent in descents), rtol=1e-9)
     ours, dense = np.min([[best_of(descent, 0.2)[0] / 20 for descent in descents] for _ in range(8)], axis=0)
-    return [f"adult, a step of {runs} logistic runs", ours, "the dense kernel", dense, f"{dense / ours:.1f}x"]
+    return [f"adult, a step of {count(runs, 'logistic run')}", ours, "the dense kernel", dense, f"{dense / ours:.1f}x"]
 
 
 def fits() -> None:

@@ -152,7 +152,12 @@ def commands() -> None:
             "MPLCONFIGDIR": str(folder / "matplotlib"),
             "XDG_CACHE_HOME": str(folder / "cache"),
         }
-        yield row("the first run, which compiles", timed(first, **uncompiled), "the second", timed(first, **uncompiled))
+        yield row(
+            "the first run, which compiles and builds a blank store",
+            timed(first, **uncompiled),
+            "the second",
+            timed(first, **uncompiled),
+        )
 
         path = write_table(str(folder), (1_000_000, 20), "logistic")
         seconds, peak = timed(["gradsweep", "run", f"data.path={path}"], folder)

@@ -1,7 +1,7 @@
 """The lasso, the log links and quantiles, from arrays to weights, against the fastest peer that reaches the same cost.
 
 Each solver gets its loosest tolerance that ends within the gap. A peer is dropped once it is slower than
-another, or takes ten times as long as gradsweep (for the linear lasso, a hundred); the ratio is then only a lower bound.
+another, or takes many times as long as gradsweep; the ratio is then only a lower bound.
 """
 
 import multiprocessing
