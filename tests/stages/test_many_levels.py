@@ -152,3 +152,11 @@ def test_what_is_logged_and_shown_stays_small(cli, client):
     cli("report", "--x", "shop=s11")
     page = Path("report.html").read_text(encoding="utf-8")
     assert len(page) < 5.5e6 and "The table has the largest 999 of 2," in page and "shop (3" in page
+
+
+def test_a_column_may_have_a_products_name():
+    x = np.cos(np.arange(200))
+    table = pd.DataFrame({"x": x, "x^2": np.sin(np.arange(200) / 3), "y": 5 * x**2})
+    assert pipeline(table, {"encode.degree": 2}).model.predict(table).prediction.to_numpy() == approx(
+        5 * x**2, abs=1e-4
+    )

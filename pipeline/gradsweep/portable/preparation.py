@@ -108,7 +108,10 @@ class Preparation:
     def spans(self) -> dict[str, slice]:
         """Where each column's features are. A product stands for itself."""
         sizes = {column.name: column.size for column in self.columns}
-        sizes |= dict.fromkeys(self.names[-len(self.products) :], 1) if self.products else {}
+        for name in self.names[-len(self.products) :] if self.products else ():
+            while name in sizes:  # a column may be called x^2 too
+                name += " (product)"
+            sizes[name] = 1
         stops = itertools.accumulate(sizes.values())
         return {name: slice(stop - size, stop) for (name, size), stop in zip(sizes.items(), stops, strict=True)}
 
