@@ -81,6 +81,7 @@ def _evaluate(settings: Settings) -> None:
     from gradsweep.tracking import open_store
     from gradsweep.tracking.entries import context_tags
     from gradsweep.training.batches import Group, Result
+    from gradsweep.training.resolution import resolved
     from gradsweep.workspace import memory
     from gradsweep.workspace.stage_files import FOLDER, read
 
@@ -90,7 +91,8 @@ def _evaluate(settings: Settings) -> None:
     store = open_store(project.root)
     baseline = os.environ.get("DVC_EXP_BASELINE_REV")
     sweep = f"dvc-{baseline[:7]}" if baseline else None  # the experiments on one commit
-    mine, tags = job(prepared, settings, trained.resolving(settings)), context_tags(project.root) | sweep_tags(sweep)
+    (with_numbers,) = resolved(prepared, [trained.resolving(settings)])  # this stage alone tracks rank_by
+    mine, tags = job(prepared, settings, with_numbers), context_tags(project.root) | sweep_tags(sweep)
     group = Group([mine], lambda: prepared, prepared.rows_digest)
     done = run_plan([group], store, project.state(), tags, unwatched, [Result(mine, trained, scores)])
     (run,) = done.runs
