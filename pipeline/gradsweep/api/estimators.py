@@ -100,8 +100,8 @@ class _GradientDescent(BaseEstimator):
         core.check(run, self.family_, rows.features, options.intercept)
 
         design = rows.design
-        is_kept = self.family_.is_quadratic and isinstance(design, Dense)  # its triangle is in float64 anyway
-        precision = rows.x.dtype.name if is_kept else "float64" if self.family_.is_quadratic else settings.precision
+        as_given = rows.x.dtype.name if isinstance(design, Dense) else "float64"
+        precision = as_given if self.family_.is_quadratic else settings.precision
 
         def train(device: Device) -> list[core.Fit]:
             placed = rows.on(device, precision)

@@ -34,7 +34,7 @@ def needs_preparing(x: object) -> bool:
 
 def learn(frame: pd.DataFrame, weights: np.ndarray | None, min_count: int) -> tuple[Preparation, Design]:
     """Every level that is not rare has a weight, so that a penalty treats them all alike."""
-    frame = _named(frame, unique(list(map(str, frame.columns))))
+    frame = frame.set_axis(unique(list(map(str, frame.columns))), axis=1)
     bare = [_bare(name, frame[name]) for name in frame]
     typed = pd.DataFrame({column.name: column.read(frame[column.name], ()) for column in bare}, copy=False)
     counts = {c.name: levels.counted(typed[c.name], weights) for c in bare if c.kind == Kind.CATEGORY}
@@ -53,11 +53,7 @@ def learn(frame: pd.DataFrame, weights: np.ndarray | None, min_count: int) -> tu
 
 
 def prepared(preparation: Preparation, frame: pd.DataFrame) -> Design:
-    return design_of(preparation, Chosen.all(preparation.read(_named(frame, preparation.header))))
-
-
-def _named(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    return frame.set_axis(names, axis=1)
+    return design_of(preparation, Chosen.all(preparation.read(frame.set_axis(preparation.header, axis=1))))
 
 
 def _bare(name: str, values: pd.Series) -> Column:

@@ -59,18 +59,18 @@ class Dense(Design):
         return sum(row_weights[rows] @ (to_host(piece.dense()) - centre) ** 2 for rows, piece in pieces)
 
     def _gram(self, row_weights: Array, y: Array = None, centre: Array = None) -> np.ndarray:
-        x, features = self.values, self.shape[1]
+        x = self.values
         ends = like(x, np.stack([np.ones(len(x)), np.zeros(len(x)) if y is None else y]))
-        roots, centre = (None if each is None else like(x, each) for each in (row_weights, centre))
+        row_weights, centre = (None if each is None else like(x, each) for each in (row_weights, centre))
         inner = across = corners = 0
         for rows, piece in self.pieces(self._at_once):
             block, both = piece.dense().astype(np.float64, copy=False), ends[:, rows]
             block = block if centre is None else block - centre
-            if roots is not None:
-                root = np.sqrt(roots[rows])
+            if row_weights is not None:
+                root = np.sqrt(row_weights[rows])
                 block, both = block * root[:, None], both * root
             inner, across, corners = inner + block.T @ block, across + both @ block, corners + both @ both.T
-        return bordered(to_host(inner), to_host(across).reshape(2, features), to_host(corners))
+        return bordered(to_host(inner), to_host(across), to_host(corners))
 
     def between(self, start: int, stop: int) -> "Dense":
         return Dense(self.values[start:stop])

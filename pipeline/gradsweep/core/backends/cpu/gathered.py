@@ -1,12 +1,10 @@
 """The CPU's loss on a coded design. Nothing is laid out: threads read the stored rows where they are."""
 
-import math
-
 import numpy as np
 
 from gradsweep.core.backends.cpu import coded_kernel, threads
 from gradsweep.core.backends.cpu.coded_kernel import VECTOR
-from gradsweep.core.backends.cpu.slopes import kernel_for
+from gradsweep.core.backends.cpu.slopes import kernel_for, tile_rows
 from gradsweep.core.design.coded import Coded
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.families.base import Family
@@ -45,8 +43,7 @@ class Gathered:
         runs = len(weights)
         if self.outputs == 1 and runs > VECTOR // 2 and runs % VECTOR:  # blank runs cost less than a part-filled vector
             stored, runs = np.pad(stored, ((0, 0), (0, -runs % VECTOR))), runs + -runs % VECTOR
-        # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
-        size = int(min(max(32, TILE_LOGITS // len(flat)), 1000 // math.log2(max(2, self.outputs)))) // 32 * 32
+        size = tile_rows(max(32, TILE_LOGITS // len(flat)), self.outputs)
 
         def of_rows(part: slice) -> tuple[np.ndarray, np.ndarray]:
             sums, by_row = (np.zeros(runs), np.zeros(stored.shape)), (each[part] for each in self.by_row)

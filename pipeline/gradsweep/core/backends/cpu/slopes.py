@@ -24,6 +24,11 @@ def kernel_for(pass_over: Callable[..., None], family: Family) -> Callable[..., 
     return _kernel(pass_over, family.formula if family.outputs == 1 else None, family.link == "log")
 
 
+def tile_rows(most: int, outputs: int) -> int:
+    """A multiple of 32. The loss multiplies one factor a row, each at most the class count, and must not overflow."""
+    return int(min(most, 1000 // math.log2(max(2, outputs)))) // 32 * 32
+
+
 @inlined
 def _log_sum(totals: np.ndarray, shares: np.ndarray, is_even: bool) -> float:
     """Σ share·log(total), with one log for all where the rows weigh the same."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from gradsweep.core.backends.cpu import threads
 from gradsweep.core.backends.cpu.kernel import lay_out, pass_over
-from gradsweep.core.backends.cpu.slopes import kernel_for
+from gradsweep.core.backends.cpu.slopes import kernel_for, tile_rows
 from gradsweep.core.design.dataset import Dataset
 from gradsweep.core.families.base import Family
 
@@ -23,8 +23,7 @@ class Tiles:
 
     def __init__(self, rows: Dataset, total_weight: float, outputs: int, intercept: bool, precision: str) -> None:
         inputs = rows.features + intercept
-        # The kernel multiplies one factor a row, each at most the class count, and must not overflow.
-        size = int(min(TILE_ROWS, 1000 // math.log2(max(2, outputs)), rows.count + 31)) // 32 * 32
+        size = tile_rows(min(TILE_ROWS, rows.count + 31), outputs)
         self.tiles = _aligned((math.ceil(rows.count / size), inputs, size), precision)
         self.block = max(1, (BLOCK if inputs <= 64 else 2 * BLOCK) // outputs) * outputs
         self.y, self.offsets = self._tiled(rows.y), self._tiled(np.zeros(0) if rows.offset is None else rows.offset)
